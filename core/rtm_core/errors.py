@@ -1,0 +1,13 @@
+"""The failures that front ends show to users as they are."""
+
+
+class RtmError(Exception):
+    """A problem the user can mend. The message names the file, the cause and the remedy."""
+
+
+class WeightsUnavailable(RtmError):
+    """The backbone's weights are neither on this machine nor reachable."""
+
+
+class Cancelled(Exception):
+    """Raised by a progress callback to stop the work that called it."""

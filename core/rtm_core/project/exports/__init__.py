@@ -1,0 +1,1 @@
+"""What a user takes away: masks, tables, outlines and the report."""

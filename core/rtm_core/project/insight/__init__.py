@@ -1,0 +1,1 @@
+"""What the model found across the collection, for people to look at."""

@@ -1,0 +1,1 @@
+"""Oversegmentation, the region graph, and the way back from regions to pixels."""

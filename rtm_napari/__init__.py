@@ -1,0 +1,1 @@
+"""Front ends: the napari plugin and the command line."""

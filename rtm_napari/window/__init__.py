@@ -1,0 +1,1 @@
+"""The dock, its controller and the layers it keeps in the viewer."""

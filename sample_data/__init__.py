@@ -1,0 +1,1 @@
+"""Small collections that ship with the plugin."""
