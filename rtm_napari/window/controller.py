@@ -1,0 +1,260 @@
+"""The state that all panels share, and their only way to reach the project."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from napari.utils.notifications import notification_manager, show_error
+from qtpy.QtCore import QObject, Signal
+
+from rtm_core import RtmError
+from rtm_core.arrays import Array
+from rtm_core.progress import Progress
+from rtm_napari.window.canvas import Canvas
+from rtm_napari.window.overlays import Compute, Kind
+from rtm_napari.window.workers import Job, Work, Workers
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+    from rtm_core.project.project import Project
+    from rtm_core.project.snapshot import Snapshot
+
+T = TypeVar("T")
+LEARN, CHANGE, PREPARE = "learn", "change", "prepare"
+RETRAINING = "Training"
+
+
+class Controller(QObject):
+    project_changed = Signal()
+    """Another project, or other images or settings in this one."""
+    image_changed = Signal()
+    model_changed = Signal()
+    legend_changed = Signal()
+    labels_changed = Signal()
+    selection_changed = Signal()
+    busy_changed = Signal()
+    failed = Signal(object)
+    """An `RtmError` was shown to the user."""
+    noted = Signal(str)
+    """Something that went well and is worth a line in the main dock."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.project: Project | None = None
+        self.image: str | None = None
+        self.plane = 0
+        self.selected_topic: int | None = None
+        self.selected_class: int | None = None
+        self.workers = Workers(self)
+        self.workers.failed.connect(self.report)
+        self.workers.changed.connect(self._on_jobs_changed)
+        self._titles: list[str] = []
+        self._seen: dict[str, Any] = {}
+        self.canvas = Canvas(self)
+
+    @property
+    def busy(self) -> bool:
+        """Whether work with a progress bar is running."""
+        return bool(self._titles)
+
+    def set_project(self, project: Project | None) -> None:
+        """Show another project. The present one is saved first, and stays if that fails."""
+        if not self.save():
+            return
+        self.workers.cancel(self.workers.jobs())
+        self.canvas.clear()
+        self.project, self.image, self.plane = project, None, 0
+        self.selected_topic = self.selected_class = None
+        self._seen = {}
+        self.announce()
+
+    def open(self, title: str, make: Callable[[Progress], Project], then: Callable[[], object] | None = None) -> None:
+        """Open or create a project in a worker, then show it."""
+
+        def done(project: Project) -> None:
+            self.set_project(project)
+            if then and self.project is project:
+                then()
+
+        self.workers.submit(Job("open", lambda: make, done, title))
+
+    def go_to(self, name: str, plane: int = 0, position: tuple[float, float] | None = None) -> None:
+        """Show an image, centred on `position` (row, column) if one is given."""
+        moved = (name, plane) != (self.image, self.plane)
+        self.image, self.plane = name, plane
+        self.canvas.show(name, plane, position)
+        if moved:
+            self.image_changed.emit()
+
+    def step(self, by: int) -> None:
+        """Go to the next or an earlier image, round the ends."""
+        if self.project and self.image is not None:
+            names = self.project.images
+            self.go_to(names[(names.index(self.image) + by) % len(names)])
+
+    def select_topic(self, topic: int | None) -> None:
+        if topic != self.selected_topic:
+            self.selected_topic = topic
+            self.selection_changed.emit()
+
+    def select_class(self, class_id: int | None) -> None:
+        if class_id != self.selected_class:
+            self.selected_class = class_id
+            self.selection_changed.emit()
+
+    def edit(self, change: Callable[[Project], T]) -> T | None:
+        """Make a quick change on the main thread. Returns None, having told the user, if it fails."""
+        if self.project is None:
+            return None
+        self.canvas.strokes.flush()
+        try:
+            if self.workers.occupied(CHANGE):
+                raise RtmError("The project is being changed. Try again when the progress bar has gone.")
+            return change(self.project)
+        except RtmError as error:
+            self.report(error)
+            return None
+        finally:
+            self._after_edit()
+
+    def change(
+        self, title: str, work: Callable[[Project, Progress], T], done: Callable[[T], object] = lambda _: None
+    ) -> None:
+        """Make a slow change in a worker. Changes run in order, and strokes wait for them to be saved."""
+        if project := self.project:
+            self.canvas.strokes.flush()
+            job = Job(CHANGE, lambda: partial(work, project), done, title, stopped=self._after_edit)
+            self.workers.submit(job, replace=False)
+
+    def learn(self, title: str, work: Callable[[Snapshot, Progress], Any], replace: bool = False) -> None:
+        """Learn in a worker and adopt the outcome. Requests queue; `replace` drops those of the same title."""
+        if self.project is None:
+            return
+        if replace:
+            self.workers.cancel([job for job in self.workers.jobs(LEARN) if job.title == title])
+        job = Job(LEARN, partial(self._freeze, work), self._adopt, title, urgent=True)
+        self.workers.submit(job, replace=False)
+
+    def retrain(self) -> None:
+        self.select_topic(None)
+        self.learn(RETRAINING, lambda snapshot, progress: snapshot.train(progress=progress), replace=True)
+
+    def prepare(self) -> None:
+        """Compute the regions and features of all images in the background."""
+        if self.project and self.project.images:
+            self.run(PREPARE, lambda snapshot, progress: snapshot.prepare(progress), lambda _: None, "Preparing")
+
+    def run(
+        self,
+        channel: str,
+        work: Callable[[Snapshot, Progress], Any],
+        done: Callable[[Any], object],
+        title: str | None = None,
+        urgent: bool = False,
+    ) -> None:
+        """Work on a snapshot in a worker. Only the newest request of a channel is answered.
+
+        If `work` is a generator, `done` gets each item. A title shows progress and Cancel.
+        """
+        if self.project:
+            self.workers.submit(Job(channel, partial(self._freeze, work), done, title, urgent))
+
+    def cancel(self, channel: str | None = None) -> None:
+        """Stop one channel's work, or else all that shows progress."""
+        self.workers.cancel([job for job in self.workers.jobs(channel) if channel or job.title])
+
+    def show_overlay(self, name: str, compute: Compute, kind: Kind = "labels", **style: Any) -> None:
+        """Keep a layer of `compute(snapshot, image, plane, window)` up to date. `style` goes to napari."""
+        self.canvas.overlays.show(name, compute, kind, style)
+
+    def hide_overlay(self, name: str) -> None:
+        self.canvas.overlays.hide(name)
+
+    def data_position(self, world_position: Array | tuple[float, ...]) -> tuple[int, int] | None:
+        """The pixel (row, column) of the open image at a place in the viewer."""
+        return self.canvas.data_position(world_position)
+
+    def report(self, error: BaseException) -> None:
+        """Show a failure: a user's mistake in plain words, anything else with its traceback."""
+        if isinstance(error, RtmError):
+            show_error(str(error))
+            self.failed.emit(error)
+        else:
+            notification_manager.receive_error(type(error), error, error.__traceback__)
+
+    def save(self) -> bool:
+        """Write whatever is still only in memory. Returns whether all is now on disk."""
+        return self.canvas.strokes.flush()
+
+    def close(self) -> None:
+        """Stop all work, save, and let go of the viewer."""
+        self.workers.close()
+        self.save()
+        self.canvas.close()
+
+    def announce(self) -> None:
+        """Emit a signal for each part of the project that differs from what the panels last heard."""
+        project, seen = self.project, self._seen
+        self._seen = now = _parts(project)
+        changed = {part for part in now if part not in seen or seen[part] != now[part]}
+        topics = [topic.id for topic in project.topics] if project else []
+        classes = [one.id for one in project.classes] if project else []
+        selected = (self.selected_topic, self.selected_class)
+        if self.selected_topic not in topics:
+            self.selected_topic = None
+        if self.selected_class not in classes:
+            self.selected_class = classes[0] if classes else None
+        if "project" in changed:
+            self._follow_images()
+        for part in ("project", "model", "legend"):
+            if part in changed:
+                getattr(self, f"{part}_changed").emit()
+        if selected != (self.selected_topic, self.selected_class):
+            self.selection_changed.emit()
+        self.labels_changed.emit()
+
+    def _follow_images(self) -> None:
+        names = self.project.images if self.project else ()
+        if not names:
+            self.canvas.clear()
+            self.image, self.plane = None, 0
+            self.image_changed.emit()
+        elif self.image is not None and self.image in names:
+            self.canvas.reload()
+        else:
+            self.go_to(names[0])
+
+    def _after_edit(self) -> None:
+        self.announce()
+        self.canvas.strokes.reload()
+
+    def _adopt(self, outcome: Any) -> None:
+        if self.workers.occupied(CHANGE):
+            self.change("Saving the model", lambda project, _: project.apply(outcome))
+        else:
+            self.edit(lambda project: project.apply(outcome))
+
+    def _freeze(self, work: Callable[[Snapshot, Progress], Any]) -> Work:
+        assert self.project is not None
+        self.canvas.strokes.flush()
+        return partial(work, self.project.snapshot())
+
+    def _on_jobs_changed(self) -> None:
+        titles = [job.title for job in self.workers.jobs() if job.title]
+        if titles != self._titles:
+            self._titles = titles
+            self.busy_changed.emit()
+
+
+def _parts(project: Project | None) -> dict[str, Any]:
+    if project is None:
+        return dict.fromkeys(("project", "model", "legend"))
+    return {
+        "project": (project.folder, project.images, project.feature_settings, project.missing),
+        "model": project.model,
+        "legend": (project.topics, project.classes),
+    }

@@ -1,0 +1,90 @@
+"""Small widgets that show users' text as text, never as markup, and always carry a tooltip."""
+
+import html
+from collections.abc import Callable
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QAction, QColor, QIcon, QPixmap
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QMenu, QPushButton, QWidget
+
+_PURPOSE = "rtm_purpose"
+
+
+def tooltip(text: str) -> str:
+    """Tooltip markup that shows `text` literally, wrapped."""
+    return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>"
+
+
+def caption(text: str) -> str:
+    """Text for a button, tab or menu entry, where a lone & would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def plural(count: int, noun: str, nouns: str = "") -> str:
+    """For example "1 image" or "1,200 images"."""
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def plain_label(text: str = "", wrap: bool = True) -> QLabel:
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(wrap)
+    label.setText(text)
+    return label
+
+
+def explain(control: QWidget | QAction, purpose: str) -> None:
+    """Give a control its tooltip, which `enable` keeps."""
+    control.setProperty(_PURPOSE, purpose)
+    control.setToolTip(tooltip(purpose))
+
+
+def enable(control: QWidget | QAction, why_not: str | None) -> None:
+    """Enable a control if `why_not` is empty; otherwise disable it, with the reason in its tooltip."""
+    control.setEnabled(not why_not)
+    control.setToolTip(tooltip("\n\n".join(filter(None, (why_not, control.property(_PURPOSE))))))
+
+
+def button(text: str, purpose: str, clicked: Callable[[], object] | None = None) -> QPushButton:
+    made = QPushButton(caption(text))
+    explain(made, purpose)
+    if clicked:
+        made.clicked.connect(lambda *_: clicked())
+    return made
+
+
+def menu_button(text: str, purpose: str) -> tuple[QPushButton, QMenu]:
+    """A button and the empty menu that it opens."""
+    made = button(text, purpose)
+    menu = QMenu(made)
+    menu.setToolTipsVisible(True)
+    made.setMenu(menu)
+    return made, menu
+
+
+def action(menu: QMenu, text: str, purpose: str, triggered: Callable[[], object]) -> QAction:
+    """Add an entry to a menu."""
+    made = QAction(caption(text), menu)
+    explain(made, purpose)
+    made.triggered.connect(lambda *_: triggered())
+    menu.addAction(made)
+    return made
+
+
+def row(*widgets: QWidget, stretch: QWidget | None = None) -> QHBoxLayout:
+    """Widgets side by side; `stretch` takes the spare width."""
+    layout = QHBoxLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget, int(widget is stretch))
+    return layout
+
+
+def swatch(color: str, side: int = 14) -> QIcon:
+    """A square of one colour."""
+    pixmap = QPixmap(side, side)
+    pixmap.fill(QColor(color))
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)
+    return icon

@@ -1,0 +1,151 @@
+"""Background jobs, one at a time per channel, whose answers arrive on the main thread."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from qtpy.QtCore import QObject, Qt, Signal
+
+from rtm_core import Cancelled
+from rtm_core.progress import Progress
+
+Work = Callable[[Progress], Any]
+_REPORT_SECONDS = 0.05
+_GIVE_WAY_SECONDS = 0.3
+
+
+@dataclass(eq=False)
+class Job:
+    channel: str
+    start: Callable[[], Work]
+    """Called on the main thread when the job's turn comes: freezes its inputs and returns the work."""
+    done: Callable[[Any], object]
+    """Gets the answer, or each item if the work is a generator."""
+    title: str | None = None
+    """A job with a title shows progress and Cancel."""
+    urgent: bool = False
+    """The user is waiting for it, so that untitled jobs give way."""
+    stopped: Callable[[], object] = lambda: None
+    """Called once a started job has ended, in whatever way."""
+    status: tuple[str, int, int] = ("", 0, 0)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Workers(QObject):
+    changed = Signal()
+    """A job started or ended."""
+    progressed = Signal()
+    failed = Signal(object)
+    _posted = Signal(object)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._pool = ThreadPoolExecutor(32, thread_name_prefix="rtm")
+        self._running: dict[str, Job] = {}
+        self._waiting: deque[Job] = deque()
+        self._calm = threading.Event()
+        self._closed = False
+        self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def idle(self) -> bool:
+        return not self._running and not self._waiting
+
+    def jobs(self, channel: str | None = None) -> list[Job]:
+        """The running and waiting jobs that have not been cancelled."""
+        every = (*self._running.values(), *self._waiting)
+        return [job for job in every if channel in (None, job.channel) and not job.cancelled.is_set()]
+
+    def occupied(self, channel: str) -> bool:
+        """Whether a thread is at work on this channel, even on a cancelled job."""
+        return channel in self._running
+
+    def submit(self, job: Job, replace: bool = True) -> None:
+        """Run a job in place of those on its channel, or else after them."""
+        if self._closed:
+            return
+        if replace:
+            for old in self.jobs(job.channel):
+                old.cancelled.set()
+        self._waiting.append(job)
+        self._advance()
+
+    def cancel(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            job.cancelled.set()
+        self._advance()
+
+    def close(self) -> None:
+        """Cancel everything and wait for the threads."""
+        self._closed = True
+        self.cancel(self.jobs())
+        self._calm.set()
+        self._pool.shutdown()
+        self._running.clear()
+
+    def _advance(self) -> None:
+        self._waiting = deque(job for job in self._waiting if not job.cancelled.is_set())
+        while job := next((job for job in self._waiting if job.channel not in self._running), None):
+            self._waiting.remove(job)
+            self._running[job.channel] = job
+            if job.urgent:
+                self._calm.clear()
+            self._launch(job)
+        if not any(job.urgent for job in self._running.values()):
+            self._calm.set()
+        self.changed.emit()
+
+    def _launch(self, job: Job) -> None:
+        future = self._pool.submit(self._work, job, job.start())
+        future.add_done_callback(lambda _: self._posted.emit(lambda: self._finish(job, future)))
+
+    def _work(self, job: Job, work: Work) -> tuple[Any, ...]:
+        """In the worker thread. Returns the answer in a tuple, or an empty one after a generator."""
+        reported = 0.0
+
+        def check() -> None:
+            if not job.urgent and not job.title:
+                # The wait is bounded because the urgent job may need a lock that this one holds.
+                self._calm.wait(_GIVE_WAY_SECONDS)
+            if job.cancelled.is_set():
+                raise Cancelled
+
+        def progress(stage: str, done: int, total: int) -> None:
+            nonlocal reported
+            check()
+            job.status = (stage, done, total)
+            if job.title and time.monotonic() - reported > _REPORT_SECONDS:
+                reported = time.monotonic()
+                self._posted.emit(self.progressed.emit)
+
+        check()
+        answer = work(progress)
+        if not isinstance(answer, Generator):
+            return (answer,)
+        for item in answer:
+            self._posted.emit(lambda item=item: job.cancelled.is_set() or job.done(item))
+            check()
+        return ()
+
+    def _call(self, function: Callable[[], object]) -> None:
+        if not self._closed:
+            function()
+
+    def _finish(self, job: Job, future: "Future[tuple[Any, ...]]") -> None:
+        del self._running[job.channel]
+        error = future.exception()
+        try:
+            job.stopped()
+            if job.cancelled.is_set():
+                return
+            if error:
+                self.failed.emit(error)
+            else:
+                for answer in future.result():
+                    job.done(answer)
+        finally:
+            self._advance()
