@@ -1,9 +1,8 @@
 """The collections that ship with the plugin, and their File > Open Sample entries."""
 
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
-
-from rtm_napari import sample_data
 
 Sample = Literal["tissue", "scenes"]
 LayerData = tuple[Any, dict[str, Any], str]
@@ -17,7 +16,8 @@ def sample_folder(name: Sample) -> Path:
 
     The scenes' `masks/`, `scribbles/` and `classes.txt` lie beside their folder.
     """
-    return Path(sample_data.__file__).parent / {"tissue": "tissue", "scenes": "scenes/images"}[name]
+    root = Path(str(files("rtm_napari.sample_data")))
+    return root / {"tissue": "tissue", "scenes": "scenes/images"}[name]
 
 
 def tissue() -> list[LayerData]:
