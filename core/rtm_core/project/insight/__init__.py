@@ -1,1 +1,1 @@
-"""What the model found across the collection, for people to look at."""
+"""What the model found, as numbers and pictures: functions of a Snapshot, for the panels and the report."""

@@ -1,0 +1,63 @@
+"""Why one region got its topic."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rtm_core.images.window import Window
+from rtm_core.model.corpus import Votes
+from rtm_core.project.insight.groups import Group, groups
+from rtm_core.project.insight.places import Place, Region, model_of
+
+if TYPE_CHECKING:
+    from rtm_core.project.snapshot import Snapshot
+
+FACTORS = ("appearance", "context", "mix", "location", "labels")
+CANDIDATES = 4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of a region's likeliest topics."""
+
+    topic: Group
+    probability: float
+    support: dict[str, float]
+    """By factor, in nats: its term for this topic, less its mean over the candidates shown."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    region: Region
+    pixels: int
+    candidates: list[Candidate]
+    """The likeliest first."""
+
+
+def explain(snapshot: "Snapshot", place: Place) -> Explanation | None:
+    """The likeliest topics at a place, with its labels taken into account. None where there is no data."""
+    height, width = snapshot.source(place.image).shape
+    if not (0 <= place.row < height and 0 <= place.column < width):
+        return None
+    pixel = Window(place.row, place.column, place.row + 1, place.column + 1)
+    tile = snapshot.tiles(place.image, place.plane, pixel)[0]
+    prepared = snapshot.prepared(tile)
+    index = int(prepared.regions[place.row - tile.padded.top, place.column - tile.padded.left])
+    if index < 0:
+        return None
+    model = model_of(snapshot)
+    votes = Votes.count(prepared.regions, snapshot.labels(place.image, place.plane, tile.padded))
+    inference = model.infer(prepared.table, votes) if len(votes.regions) else snapshot.inference(tile)
+    columns = np.argsort(-sum(term[index] for term in inference.terms.values()), kind="stable")[:CANDIDATES]
+    terms = {factor: inference.terms[factor][index, columns] for factor in FACTORS}
+    topics = {group.topics[0]: group for group in groups(snapshot, "topic")}
+    candidates = [
+        Candidate(
+            topics[model.topics[column]],
+            float(inference.probabilities[index, column]),
+            {factor: float(term[rank] - term.mean()) for factor, term in terms.items()},
+        )
+        for rank, column in enumerate(columns)
+    ]
+    return Explanation(Region(tile, index), int(prepared.table.sizes[index]), candidates)

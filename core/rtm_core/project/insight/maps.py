@@ -1,0 +1,83 @@
+"""Pictures of what the model computes for each region, for the viewer's optional layers."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.images.window import Window
+from rtm_core.project.insight.groups import groups, membership
+from rtm_core.project.insight.places import model_of
+
+if TYPE_CHECKING:
+    from rtm_core.model.topic_model import Inference
+    from rtm_core.project.snapshot import Snapshot
+
+MEETING_WIDTH = 3
+"""Pixels marked on each side of a border between two groups."""
+
+
+def probability_map(snapshot: "Snapshot", name: str, plane: int, window: Window | None, topic: int) -> Array:
+    """How likely each pixel's region is to be of a topic, from 0 to 1."""
+    chosen = np.equal(model_of(snapshot).topics, topic)
+    return _painted(snapshot, name, plane, window, lambda found: found.probabilities[:, chosen].sum(1))
+
+
+def context_map(snapshot: "Snapshot", name: str, plane: int, window: Window | None, topic: int) -> Array:
+    """How likely a topic is, judging by each region's neighbours alone (RTM's fig. 5), from 0 to 1."""
+    from scipy.special import softmax
+
+    chosen = np.equal(model_of(snapshot).topics, topic)
+
+    def likelihood(found: "Inference") -> Array:
+        return softmax(found.terms["context"], axis=1)[:, chosen].sum(1)
+
+    return _painted(snapshot, name, plane, window, likelihood)
+
+
+def uncertainty_map(snapshot: "Snapshot", name: str, plane: int, window: Window | None) -> Array:
+    """0 where one class is certain, and 1 where the two likeliest tie."""
+    gather = membership(model_of(snapshot).topics, groups(snapshot, "class"))
+    return _painted(snapshot, name, plane, window, lambda found: uncertainty(found.probabilities, gather))
+
+
+def uncertainty(probabilities: Array, gather: Array) -> Array:
+    """(R,) one minus the lead of the likeliest group, given a `membership` matrix (K, G).
+
+    Doubt between two topics of one class is no doubt about the mask. Topics of no group count as one more.
+    """
+    grouped = probabilities @ gather
+    padded = np.column_stack([grouped, 1 - grouped.sum(1), np.zeros(len(grouped))])
+    second, first = np.sort(padded, axis=1)[:, -2:].T
+    return np.clip(1 - first + second, 0, 1)
+
+
+def meeting_map(
+    snapshot: "Snapshot",
+    name: str,
+    plane: int,
+    window: Window | None,
+    first: Sequence[int],
+    second: Sequence[int],
+) -> Array:
+    """1 along the borders between two sets of topics. A set meets itself all over its area."""
+    topics = snapshot.topic_map(name, plane, window)
+    one, other = np.isin(topics, first).view(np.uint8), np.isin(topics, second).view(np.uint8)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * MEETING_WIDTH + 1,) * 2)
+    return one & cv2.dilate(other, disc) | other & cv2.dilate(one, disc)
+
+
+def _painted(
+    snapshot: "Snapshot", name: str, plane: int, window: Window | None, values: Callable[["Inference"], Array]
+) -> Array:
+    """Give each pixel of a window the value of its region, and 0 where there is no data."""
+    window = window or Window.whole(snapshot.source(name).shape)
+    painted = np.zeros(window.shape, np.float32)
+    for tile in snapshot.tiles(name, plane, window):
+        prepared = snapshot.prepared(tile)
+        if len(prepared.table) and (part := tile.core.intersection(window)):
+            regions = prepared.regions[part.relative_to(tile.padded).slices]
+            painted[part.relative_to(window).slices] = np.append(values(snapshot.inference(tile)), 0)[regions]
+    return painted

@@ -1,0 +1,91 @@
+"""Regions as places in the collection, and even samples of its tiles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.errors import RtmError
+from rtm_core.regions.table import RegionTable
+
+if TYPE_CHECKING:
+    from rtm_core.model.topic_model import TopicModel
+    from rtm_core.project.snapshot import Snapshot
+    from rtm_core.project.tiles import Tile
+
+T = TypeVar("T")
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class Place(NamedTuple):
+    """One pixel of the collection."""
+
+    image: str
+    plane: int
+    row: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Region:
+    """One region of the collection, by its row in a tile's table."""
+
+    tile: "Tile"
+    index: int
+
+    def mask(self, snapshot: "Snapshot") -> Array:
+        """The region's pixels, over the padded tile."""
+        return snapshot.prepared(self.tile).regions == self.index
+
+    def place(self, snapshot: "Snapshot") -> Place:
+        """The region's most central pixel that its tile owns. A centroid can lie outside the region."""
+        core = self.tile.core
+        mask = self.mask(snapshot)[core.relative_to(self.tile.padded).slices]
+        pixels = np.argwhere(mask) if mask.any() else np.array([core.shape]) // 2
+        row, column = pixels[np.square(pixels - pixels.mean(0)).sum(1).argmin()]
+        return Place(self.tile.image, self.tile.plane, core.top + int(row), core.left + int(column))
+
+
+def model_of(snapshot: "Snapshot") -> "TopicModel":
+    if snapshot.model is None:
+        raise RtmError("There are no topics yet. Discover topics, or paint two classes and train.")
+    return snapshot.model
+
+
+def spread(items: Sequence[T]) -> list[T]:
+    """Reorder so that the first few items, however many are taken, are spread evenly over all."""
+    return [items[index] for index in np.argsort(np.arange(len(items)) * GOLDEN_RATIO % 1)]
+
+
+def readable(snapshot: "Snapshot") -> list[str]:
+    """The images whose files are in place, in `spread` order."""
+    missing = set(snapshot.missing)
+    return spread([name for name in snapshot.images if name not in missing])
+
+
+def sample_tiles(snapshot: "Snapshot", names: Sequence[str], count: int) -> list["Tile"]:
+    """At most `count` tiles, shared equally among the first of `names`."""
+    names = names[:count]
+    return [tile for name in names for tile in spread(snapshot.tiles(name))[: count // len(names)]]
+
+
+def core_positions(tile: "Tile", table: RegionTable) -> Array:
+    """(R, 2) centroids as shares of the tile's core; those of the halo fall outside 0 to 1."""
+    core = tile.core.relative_to(tile.padded)
+    return (table.centres * tile.padded.shape - (core.top, core.left)) / core.shape
+
+
+def owned_sizes(tile: "Tile", table: RegionTable) -> Array:
+    """(R,) pixels per region, and 0 for the regions of the halo, which a neighbouring tile counts."""
+    if tile.core == tile.padded:
+        return table.sizes
+    positions = core_positions(tile, table)
+    return table.sizes * ((positions >= 0) & (positions < 1)).all(1)
+
+
+def grid_cells(tile: "Tile", table: RegionTable, side: int) -> Array:
+    """(R,) which cell of a side × side grid over the tile each region lies in."""
+    cells = np.clip(core_positions(tile, table) * side, 0, side - 1).astype(np.int64)
+    return cells[:, 0] * side + cells[:, 1]
