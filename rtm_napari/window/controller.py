@@ -13,7 +13,9 @@ from rtm_core import RtmError
 from rtm_core.arrays import Array
 from rtm_core.progress import Progress
 from rtm_napari.window.canvas import Canvas
-from rtm_napari.window.overlays import Compute, Kind
+from rtm_napari.window.history import History
+from rtm_napari.window.layers import Kind
+from rtm_napari.window.overlays import Compute
 from rtm_napari.window.workers import Job, Work, Workers
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ class Controller(QObject):
         self.workers.changed.connect(self._on_jobs_changed)
         self._titles: list[str] = []
         self._seen: dict[str, Any] = {}
+        self.history = History(self)
         self.canvas = Canvas(self)
 
     @property
@@ -61,18 +64,26 @@ class Controller(QObject):
         """Whether work with a progress bar is running."""
         return bool(self._titles)
 
+    @property
+    def changing(self) -> bool:
+        """Whether a worker is changing the project, so that the main thread must not."""
+        return self.workers.occupied(CHANGE)
+
     def set_project(self, project: Project | None) -> None:
         """Show another project. The present one is saved first, and stays if that fails."""
         if not self.save():
             return
         self.workers.cancel(self.workers.jobs())
         self.canvas.clear()
+        self.canvas.picture.give_back()
         self.project, self.image, self.plane = project, None, 0
         self.selected_topic = self.selected_class = None
         self._seen = {}
         self.announce()
 
-    def open(self, title: str, make: Callable[[Progress], Project], then: Callable[[], object] | None = None) -> None:
+    def open(
+        self, title: str, make: Callable[[Progress], Project], then: Callable[[], object] | None = None
+    ) -> None:
         """Open or create a project in a worker, then show it."""
 
         def done(project: Project) -> None:
@@ -112,7 +123,7 @@ class Controller(QObject):
             return None
         self.canvas.strokes.flush()
         try:
-            if self.workers.occupied(CHANGE):
+            if self.changing:
                 raise RtmError("The project is being changed. Try again when the progress bar has gone.")
             return change(self.project)
         except RtmError as error:
@@ -134,6 +145,7 @@ class Controller(QObject):
         """Learn in a worker and adopt the outcome. Requests queue; `replace` drops those of the same title."""
         if self.project is None:
             return
+        self.canvas.strokes.flush()
         if replace:
             self.workers.cancel([job for job in self.workers.jobs(LEARN) if job.title == title])
         job = Job(LEARN, partial(self._freeze, work), self._adopt, title, urgent=True)
@@ -143,10 +155,15 @@ class Controller(QObject):
         self.select_topic(None)
         self.learn(RETRAINING, lambda snapshot, progress: snapshot.train(progress=progress), replace=True)
 
+    def stop_learning(self) -> None:
+        self.cancel(LEARN)
+
     def prepare(self) -> None:
         """Compute the regions and features of all images in the background."""
         if self.project and self.project.images:
-            self.run(PREPARE, lambda snapshot, progress: snapshot.prepare(progress), lambda _: None, "Preparing")
+            self.run(
+                PREPARE, lambda snapshot, progress: snapshot.prepare(progress), lambda _: None, "Preparing"
+            )
 
     def run(
         self,
@@ -161,6 +178,8 @@ class Controller(QObject):
         If `work` is a generator, `done` gets each item. A title shows progress and Cancel.
         """
         if self.project:
+            if title:
+                self.canvas.strokes.flush()
             self.workers.submit(Job(channel, partial(self._freeze, work), done, title, urgent))
 
     def cancel(self, channel: str | None = None) -> None:
@@ -229,18 +248,18 @@ class Controller(QObject):
             self.go_to(names[0])
 
     def _after_edit(self) -> None:
+        self.history.changed()
         self.announce()
         self.canvas.strokes.reload()
 
     def _adopt(self, outcome: Any) -> None:
-        if self.workers.occupied(CHANGE):
+        if self.changing:
             self.change("Saving the model", lambda project, _: project.apply(outcome))
         else:
             self.edit(lambda project: project.apply(outcome))
 
     def _freeze(self, work: Callable[[Snapshot, Progress], Any]) -> Work:
         assert self.project is not None
-        self.canvas.strokes.flush()
         return partial(work, self.project.snapshot())
 
     def _on_jobs_changed(self) -> None:

@@ -1,0 +1,102 @@
+"""The topic map and the class map of the open image."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from napari.layers import Layer
+
+from rtm_core.arrays import Array
+from rtm_core.images.window import Window
+from rtm_napari.window.layers import Rank, Sheet, Shelf, label_colors
+from rtm_napari.window.overlays import Cells, Drawing, stream
+
+if TYPE_CHECKING:
+    from rtm_core.project.snapshot import Snapshot
+    from rtm_napari.window.controller import Controller
+
+CHANNEL = "maps"
+_OPACITY = 0.5
+_SHADE = "#000000ff"
+
+
+class Maps:
+    """Where the Classes layer draws a named topic, the Topics layer is clear, so that colours never mix."""
+
+    def __init__(self, controller: Controller, shelf: Shelf) -> None:
+        self._controller = controller
+        self.topics = Drawing(Sheet(shelf, "Topics", Rank.TOPICS, opacity=_OPACITY))
+        self.classes = Drawing(Sheet(shelf, "Classes", Rank.CLASSES, opacity=_OPACITY))
+        self.topics.sheet.made = self._lock
+        self.classes.sheet.made = self._watch_classes
+        self._lookup: Array = np.zeros(2**16, np.uint8)
+        self._colors: dict[str, object] = {}
+
+    def update(self) -> None:
+        """Compute the maps again, for a new model, image or frame."""
+        controller, frame = self._controller, self._controller.canvas.frame
+        if frame is None or controller.project is None or controller.project.model is None:
+            self.clear()
+            return
+        for drawing in (self.topics, self.classes):
+            drawing.move(frame, controller.canvas.plane)
+        stream(controller, CHANNEL, _topic_map, self._draw, urgent=True)
+
+    def follow_legend(self) -> None:
+        """Show new names and colours, which takes no inference."""
+        project = self._controller.project
+        lookup = np.zeros_like(self._lookup)
+        for topic in project.topics if project else ():
+            lookup[topic.id] = 0 if topic.ignored else topic.class_id or 0
+        changed, self._lookup = not np.array_equal(lookup, self._lookup), lookup
+        self.recolor()
+        if changed and self.topics.values is not None:
+            self._draw_classes((slice(None), slice(None)), self.topics.values)
+
+    def recolor(self) -> None:
+        project, selected = self._controller.project, self._controller.selected_topic
+        if project is None:
+            return
+        classes = {one.id: one.color for one in project.classes}
+        covered = self.classes.sheet.layer is not None and self.classes.sheet.layer.visible
+        topics = {}
+        for topic in project.topics:
+            if selected is not None:
+                own = classes.get(topic.class_id or 0, topic.color)
+                topics[topic.id] = own if topic.id == selected else _SHADE
+            elif not topic.ignored and not (covered and topic.class_id):
+                topics[topic.id] = topic.color
+        self._set_colors("topics", topics)
+        self._set_colors("classes", classes if selected is None else {})
+
+    def clear(self) -> None:
+        self._controller.cancel(CHANNEL)
+        self.topics.remove()
+        self.classes.remove()
+
+    def _draw(self, cells: Cells, topics: Array) -> None:
+        self.topics.write(cells, topics)
+        self._draw_classes(cells, topics)
+
+    def _draw_classes(self, cells: Cells, topics: Array) -> None:
+        if self._lookup.any() or self.classes.sheet.layer is not None:
+            self.classes.write(cells, self._lookup[topics])
+
+    def _set_colors(self, which: str, colors: dict[int, str]) -> None:
+        if colors != self._colors.get(which):
+            self._colors[which] = colors
+            getattr(self, which).sheet.restyle(colormap=label_colors(colors))
+
+    def _lock(self, layer: Layer) -> None:
+        """Paint on a prediction would vanish at the next retrain, so the brush moves to the strokes."""
+        layer.events.mode.connect(self._controller.canvas.strokes.take_over)
+
+    def _watch_classes(self, layer: Layer) -> None:
+        self._lock(layer)
+        layer.events.visible.connect(self.recolor)
+        self.recolor()
+
+
+def _topic_map(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array | None:
+    return snapshot.topic_map(image, plane, window) if snapshot.model else None

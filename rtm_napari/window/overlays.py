@@ -1,0 +1,150 @@
+"""Layers computed from the project in workers, tile by tile from the middle of the screen outwards."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.images.window import Window
+from rtm_core.progress import Progress
+from rtm_napari.window.frames import Frame
+from rtm_napari.window.layers import Kind, Rank, Sheet, Shelf
+
+if TYPE_CHECKING:
+    from rtm_core.project.snapshot import Snapshot
+    from rtm_napari.window.controller import Controller
+
+Compute = Callable[["Snapshot", str, int, Window], Array | None]
+"""From a snapshot, an image, a plane and a window to the values over that window, or None for nothing."""
+Cells = tuple[slice, slice]
+
+
+class Drawing:
+    """A sheet that holds one plane of a frame, filled in piece by piece."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        self.values: Array | None = None
+        self._place: tuple[Frame, int] | None = None
+
+    def move(self, frame: Frame, plane: int) -> None:
+        """Go blank over another frame or plane."""
+        if (frame, plane) != self._place:
+            self._place = (frame, plane)
+            if self.values is not None and self.sheet.layer is not None:
+                self._renew(self.values)
+                self._show()
+            else:
+                self.values = None
+
+    def write(self, cells: Cells, piece: Array) -> None:
+        renewed = self.values is None or self.values.dtype != piece.dtype
+        if renewed:
+            self._renew(piece)
+        assert self.values is not None
+        self.values[cells] = piece
+        if renewed or self.sheet.layer is None:
+            self._show()
+        else:
+            self.sheet.layer.refresh(extent=False)
+
+    def remove(self) -> None:
+        self.sheet.remove()
+        self.values = None
+
+    def _renew(self, like: Array) -> None:
+        assert self._place is not None
+        self.values = np.zeros((*self._place[0].shape, *like.shape[2:]), like.dtype)
+
+    def _show(self) -> None:
+        assert self._place is not None and self.values is not None
+        (frame, shown), values = self._place, self.values
+        blank = np.broadcast_to(values.dtype.type(0), values.shape)
+        self.sheet.show(frame, values, lambda plane: values if plane == shown else blank)
+
+
+def stream(
+    controller: Controller,
+    channel: str,
+    compute: Compute,
+    draw: Callable[[Cells, Array], None],
+    urgent: bool = False,
+) -> None:
+    """Compute over the open frame in a worker, and hand each tile's cells to `draw`."""
+    frame, plane, seen = controller.canvas.frame, controller.canvas.plane, controller.canvas.seen()
+    if frame is None:
+        return
+
+    def work(snapshot: Snapshot, progress: Progress) -> Iterator[tuple[Cells, Array]]:
+        def piece(tile: Any) -> tuple[Cells, Array] | None:
+            window = tile.core.intersection(frame.window)
+            values = compute(snapshot, frame.image, plane, window)
+            return None if values is None else (frame.cells(window), frame.sample(values, window))
+
+        tiles = snapshot.tiles(frame.image, plane, frame.window)
+        tiles.sort(key=lambda tile: math.dist(_middle(tile.core), _middle(seen)))
+        yield from filter(None, snapshot.map_tiles(piece, tiles, progress))
+
+    # A huge image fills in for minutes, which must not hold up the panels.
+    controller.run(channel, work, lambda item: draw(*item), urgent=urgent and frame.step == 1)
+
+
+def _middle(window: Window) -> tuple[float, float]:
+    return (window.top + window.bottom) / 2, (window.left + window.right) / 2
+
+
+class Overlays:
+    """The optional layers, by name."""
+
+    def __init__(self, controller: Controller, shelf: Shelf) -> None:
+        self._controller, self._shelf = controller, shelf
+        self._shown: dict[str, tuple[Compute, Drawing, bool]] = {}
+
+    def show(self, name: str, compute: Compute, kind: Kind, style: dict[str, Any]) -> None:
+        fine = style.pop("fine", False)
+        if name in self._shown:
+            drawing = self._shown[name][1]
+            drawing.sheet.restyle(**style)
+        else:
+            usual = {"colormap": "magma", "opacity": 0.7} if kind == "image" else {}
+            drawing = Drawing(Sheet(self._shelf, name, Rank.OVERLAY, kind, **usual | style))
+        self._shown[name] = (_as_labels(compute) if kind == "labels" else compute, drawing, fine)
+        self._update(name)
+
+    def hide(self, name: str) -> None:
+        if name in self._shown:
+            self._controller.cancel(f"overlay {name}")
+            self._shown.pop(name)[1].remove()
+
+    def update(self) -> None:
+        for name in self._shown:
+            self._update(name)
+
+    def clear(self) -> None:
+        """Remove the layers until there is an image again."""
+        for name, (_, drawing, _) in self._shown.items():
+            self._controller.cancel(f"overlay {name}")
+            drawing.remove()
+
+    def _update(self, name: str) -> None:
+        canvas = self._controller.canvas
+        compute, drawing, fine = self._shown[name]
+        self._controller.cancel(f"overlay {name}")
+        if canvas.frame is not None:
+            drawing.move(canvas.frame, canvas.plane)
+            if canvas.frame.step == 1 or not fine:
+                stream(self._controller, f"overlay {name}", compute, drawing.write)
+
+
+def _as_labels(compute: Compute) -> Compute:
+    """napari draws labels wider than 16 bits with parallel kernels, which must not meet ours."""
+
+    def narrow(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array | None:
+        values = compute(snapshot, image, plane, window)
+        return None if values is None else values.astype(np.uint8 if values.itemsize == 1 else np.uint16)
+
+    return narrow

@@ -1,0 +1,113 @@
+"""A real viewer for each test. A widget that outlives it, or an error nobody asked for, fails the test."""
+
+import gc
+import time
+
+import pytest
+from qtpy.QtCore import QCoreApplication, QEvent, QTimer
+from qtpy.QtWidgets import QApplication
+
+PATIENCE_SECONDS = 300
+"""The first run compiles numba kernels."""
+
+
+def _delete_later_now():
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def _own_windows():
+    """Top-level widgets that are the plugin's, or that hold one of its widgets."""
+    return {
+        widget.window()
+        for widget in QApplication.allWidgets()
+        if type(widget).__module__.startswith("rtm_napari")
+    }
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_teardown(item):
+    """Runs around the teardown of pytest-qt, which deletes the widgets given to `qtbot.addWidget`."""
+    yield
+    if QApplication.instance():
+        _delete_later_now()
+        if _own_windows():
+            gc.collect()
+        leaked = list(_own_windows())
+        names = [type(widget).__name__ for widget in leaked]
+        for widget in leaked:
+            widget.deleteLater()
+        _delete_later_now()
+        assert not names, f"Leaked widgets: {names}"
+
+
+@pytest.fixture
+def viewer(qtbot, monkeypatch):
+    import napari
+    from napari._qt.dialogs.qt_notification import NapariQtNotification
+    from napari.settings import get_settings
+
+    get_settings().application.save_window_geometry = False
+    monkeypatch.setattr(NapariQtNotification, "show", lambda self: self.deleteLater())
+    viewer = napari.Viewer(show=False)
+    yield viewer
+    if viewer in napari.Viewer._instances:
+        viewer.close()
+    _delete_later_now()
+
+
+@pytest.fixture
+def errors():
+    """The messages of the errors shown to the user. Clear the list once a test has checked them."""
+    from napari.utils.notifications import notification_manager
+
+    shown, raised = [], []
+
+    def record(notification):
+        if str(notification.severity) == "error":
+            shown.append(notification.message)
+            raised.extend(filter(None, [getattr(notification, "exception", None)]))
+
+    notification_manager.notification_ready.connect(record)
+    yield shown
+    notification_manager.notification_ready.disconnect(record)
+    notification_manager.records.clear()
+    if raised:
+        raise raised[0]
+    assert not shown
+
+
+@pytest.fixture
+def controller(viewer, errors):
+    from rtm_napari.window.controller import Controller
+
+    controller = Controller(viewer)
+    yield controller
+    controller.close()
+
+
+@pytest.fixture
+def settle(controller):
+    """Run the event loop until no worker is busy and no single-shot timer of the controller's is due."""
+
+    def settle():
+        deadline, quiet = time.monotonic() + PATIENCE_SECONDS, 0
+        while quiet < 3:
+            assert time.monotonic() < deadline, [job.channel for job in controller.workers.jobs()]
+            QApplication.processEvents()
+            due = any(timer.isSingleShot() and timer.isActive() for timer in controller.findChildren(QTimer))
+            quiet = quiet + 1 if controller.workers.idle and not due else 0
+            time.sleep(0.002)
+
+    return settle
+
+
+@pytest.fixture
+def show(controller, settle):
+    """Open a project in the controller, wait for its first image, and return the controller."""
+
+    def show(project):
+        controller.set_project(project)
+        settle()
+        return controller
+
+    return show
