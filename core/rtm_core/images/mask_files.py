@@ -1,0 +1,102 @@
+"""The values in one mask file, before they are given a meaning."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.errors import RtmError
+from rtm_core.images.axes import AmbiguousAxes
+from rtm_core.images.planes import Planes, open_raster
+from rtm_core.images.source import ImageSource
+from rtm_core.images.window import Window
+
+TRANSPARENT = -1
+COLOR = 1 << 32
+"""Added to 0xRRGGBB, so that colours and plain values can be told apart. Greys are plain values."""
+BLOCK = 4096
+
+
+def _voc_color(index: int) -> int:
+    """PASCAL VOC's palette deals the bits of the index out to red, green and blue."""
+    return sum((index >> bit & 1) << (23 - 8 * (bit % 3) - bit // 3) for bit in range(8))
+
+
+VOC_COLORS = [_voc_color(index) for index in range(256)]
+
+
+class MaskFile:
+    """A mask whose size has been checked against its image, if one is given."""
+
+    def __init__(self, path: Path, image: ImageSource | None = None) -> None:
+        self.path = path
+        raster = open_raster(path, indices=True)
+        try:
+            self._planes = Planes(raster, image.plane_axes + "YX" if image and image.plane_shape else None)
+        except AmbiguousAxes as ambiguity:
+            self._planes = Planes(raster, ambiguity.candidates[-1])
+        self.shape, self.plane_shape = self._planes.shapes[0], self._planes.plane_shape
+        self.palette = np.frombuffer(raster.palette or b"", np.uint8).reshape(-1, 3) @ [1 << 16, 1 << 8, 1]
+        if image and (self.shape != image.shape or math.prod(self.plane_shape) != image.planes):
+            own, wanted = (" × ".join(map(str, (*each.plane_shape, *each.shape))) for each in (self, image))
+            raise RtmError(
+                f"The mask {path} has the size {own}, but its image {image.path.name} has {wanted}. "
+                "Replace or remove the mask."
+            )
+        count = len(self._planes.channels)
+        if count != 1 and (count != 3 or raster.dtype.kind == "f"):
+            raise RtmError(f"{path} has {count} channels of {raster.dtype}. Save the mask with one channel.")
+
+    @property
+    def has_voc_palette(self) -> bool:
+        return len(self.palette) > 20 and self.palette[:21].tolist() == VOC_COLORS[:21]
+
+    def blocks(self) -> Iterator[tuple[int, Window]]:
+        """Planes and windows that cover the mask, each small enough to read at once."""
+        for plane in range(math.prod(self.plane_shape)):
+            for window in Window.whole(self.shape).split(BLOCK):
+                yield plane, window
+
+    def read(self, plane: int, window: Window) -> Array:
+        """Whole numbers: plain values, `COLOR` + 0xRRGGBB, or `TRANSPARENT`."""
+        pixels = self._planes.read(plane, window)
+        count = len(self._planes.channels)
+        missing = self._planes.missing(pixels, list(range(count)))
+        if self._planes.raster.lossy:
+            values = self._two_levels(pixels)
+        else:
+            values = _packed(pixels[..., :3]) if count == 3 else pixels[..., 0]
+        if values.dtype.kind == "f":
+            values = np.where(missing if missing is not None else False, 0, values)
+            if np.any(values != np.rint(values)) or np.abs(values).max() >= COLOR:
+                raise RtmError(f"{self.path} holds fractions, so it is not a mask. Save whole class numbers.")
+        if values.dtype.kind in "bu" and values.itemsize <= 2 and missing is None:
+            return values.astype(np.uint8) if values.dtype == bool else values
+        values = np.maximum(values.astype(np.int64), TRANSPARENT)
+        return values if missing is None else np.where(missing, TRANSPARENT, values)
+
+    def _two_levels(self, pixels: Array) -> Array:
+        """Black and white survive JPEG compression; class numbers do not."""
+        dark, light = pixels.max(-1) < 64, pixels.min(-1) > 191
+        if np.mean(dark | light) < 0.95 or (pixels.any() and not light.any()):
+            raise RtmError(f"{self.path} is a JPEG, which blurs class values. Save the masks as PNG or TIFF.")
+        return (pixels.mean(-1) > 127).astype(np.uint8) * np.uint8(255)
+
+
+def _packed(pixels: Array) -> Array:
+    grey = (pixels[..., 0] == pixels[..., 1]) & (pixels[..., 1] == pixels[..., 2])
+    if grey.all():
+        return pixels[..., 0]
+    colors = (pixels >> 8 if pixels.dtype == np.uint16 and pixels.max() > 255 else pixels).astype(np.int64)
+    return np.where(
+        grey, colors[..., 0], COLOR + (colors[..., 0] << 16 | colors[..., 1] << 8 | colors[..., 2])
+    )
+
+
+def read_mask(path: Path | str, image: ImageSource | None = None) -> Array:
+    """All the values of one mask, shaped (*plane_shape, H, W), with 0 where it is transparent."""
+    file = MaskFile(Path(path), image)
+    planes = [file.read(plane, Window.whole(file.shape)) for plane in range(math.prod(file.plane_shape))]
+    return np.maximum(np.stack(planes), 0).reshape(*file.plane_shape, *file.shape)

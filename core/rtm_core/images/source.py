@@ -1,0 +1,135 @@
+"""An image as the rest of the program sees it: planes of values from 0 to 1."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.errors import RtmError
+from rtm_core.images import intensity, viewing
+from rtm_core.images.axes import AmbiguousAxes
+from rtm_core.images.intensity import Range, Ranges
+from rtm_core.images.planes import GREY, RGB, Planes, open_raster
+from rtm_core.images.raster import UnreadableImage
+from rtm_core.images.window import Window
+from rtm_core.progress import Progress, silent
+from rtm_core.settings import Settings
+
+__all__ = ["AmbiguousAxes", "ImageSource", "ReadOptions", "UnreadableImage", "choose_ranges", "open_image"]
+
+PROFILED_IMAGES = 200
+"""Of each number type, when ranges are chosen."""
+
+
+class ReadOptions(Settings):
+    """How to read the images of a collection."""
+
+    axes: str | None = None
+    """Such as "CYX", for files that do not say; files that it cannot describe are read as they are."""
+    channels: tuple[str, ...] | None = None
+    """The channels to read, in this order; None for all."""
+    ranges: Ranges = {}  # noqa: RUF012 (pydantic copies defaults)
+    """From `choose_ranges`. An image that they do not cover is taken as a collection of one."""
+
+
+class ImageSource:
+    """One image file. It keeps no pixels and no open file, and any thread may read from it."""
+
+    def __init__(self, stored: Planes, options: ReadOptions) -> None:
+        self.stored = stored
+        self.options = options
+        self.path = stored.raster.path
+        self.shape = stored.shapes[0]
+        self.plane_shape = stored.plane_shape
+        self.plane_axes = stored.plane_axes
+        self.planes = math.prod(self.plane_shape)
+        self.all_channels = stored.channels
+        self.channels = options.channels or stored.channels
+        if self.channels == RGB and stored.channels == GREY:
+            self.channels = GREY
+        self._picks = [self._channel_index(name) for name in self.channels]
+        self.is_picture = len(self.channels) == 1 or self.channels == RGB
+        self.calibration = stored.calibration
+        self.pixel_size = self.calibration.pixel_size
+        self.unit = self.calibration.unit
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open_image, (self.path, self.options)
+
+    def _channel_index(self, name: str) -> int:
+        if name in self.all_channels:
+            return self.all_channels.index(name)
+        if self.all_channels == GREY and name in RGB:
+            return 0
+        raise RtmError(
+            f"{self.path} has no channel {name!r}: it has {', '.join(self.all_channels)}. "
+            "Choose among those, or use images with the same channels."
+        )
+
+    @cached_property
+    def spans(self) -> Array:
+        """(2, C): the stored values that read as 0 and as 1."""
+        return intensity.spans(self.stored, self.options.ranges)[:, self._picks]
+
+    def read(self, plane: int = 0, window: Window | None = None) -> Array:
+        """float32 (h, w, C) from 0 to 1, with NaN in every channel where there is no data."""
+        return self.scale(self.stored.read(plane, window or Window.whole(self.shape)))
+
+    def scale(self, pixels: Array) -> Array:
+        """Stored pixels as `read` gives them."""
+        missing = self.stored.missing(pixels, self._picks)
+        if self._picks != list(range(pixels.shape[-1])):
+            pixels = pixels[..., self._picks]
+        if pixels.dtype == np.uint8:
+            values = np.divide(pixels, 255, dtype=np.float32, order="C")
+        else:
+            low, high = self.spans.astype(np.result_type(pixels.dtype, np.float32))
+            values = ((np.clip(pixels, low, high) - low) / (high - low)).astype(np.float32, order="C")
+        if missing is not None:
+            values[missing] = np.nan
+        return values
+
+    def thumbnail(self, plane: int = 0, side: int = 128) -> Array:
+        """uint8 RGB, at most `side` pixels each way."""
+        return viewing.thumbnail(self, plane, side)
+
+    def display(self) -> list[Any]:
+        """Pyramid levels for a viewer, finest first, shaped (*plane_shape, H, W), then C if there are several.
+
+        8-bit files give uint8 and others float32 from 0 to 1. Stacks and large images are read on demand.
+        """
+        return viewing.pyramid(self)
+
+
+def open_image(path: Path | str, options: ReadOptions | None = None) -> ImageSource:
+    """Read the header. Raises `UnreadableImage` or `AmbiguousAxes`."""
+    options = options or ReadOptions()
+    return ImageSource(Planes(open_raster(Path(path)), options.axes), options)
+
+
+def choose_ranges(
+    sources: Iterable[ImageSource], known: Mapping[str, Range] | None = None, progress: Progress = silent
+) -> Ranges:
+    """The intensity ranges of a collection, for `ReadOptions`. 8-bit images need none and are not read.
+
+    `known` ranges, such as a model's, are kept, and only other number types and channels are measured.
+    """
+    known = known or {}
+    groups: dict[tuple[str, ...], list[Planes]] = {}
+    for source in sources:
+        keys = intensity.range_keys(source.stored)
+        if source.stored.raster.dtype.name not in intensity.FIXED and not set(keys) <= set(known):
+            groups.setdefault(keys, []).append(source.stored)
+    chosen = [each for group in groups.values() for each in group[:: math.ceil(len(group) / PROFILED_IMAGES)]]
+    profiles = []
+    for done, planes in enumerate(chosen):
+        progress("Measuring intensities", done, len(chosen))
+        try:
+            profiles.append(intensity.profile(planes))
+        except UnreadableImage:
+            continue  # named when its turn comes to be read
+    return intensity.shared_ranges([each for each in profiles if each], known)
