@@ -1,0 +1,35 @@
+"""Pictures of an image under its mask."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.images.source import ImageSource
+from rtm_core.images.viewing import to_rgb
+from rtm_core.images.window import Window
+from rtm_core.images.writing import Reader
+from rtm_core.project.colors import rgb
+from rtm_core.project.insight.groups import Group
+
+OPACITY = 0.4
+
+
+def overlay_reader(source: ImageSource, ids: Reader, groups: Mapping[int, Group]) -> Reader:
+    """Gives RGB: each class tinted, and solid along its edge. Pixels with no class stay as they are."""
+    palette = np.zeros((max(groups) + 1, 3), np.uint8)
+    palette[list(groups)] = [rgb(group.color) for group in groups.values()]
+
+    def read(plane: int, window: Window) -> Array:
+        padded = window.padded(1, source.shape)
+        inner = window.relative_to(padded).slices
+        around = ids(plane, padded)
+        cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+        edge = cv2.morphologyEx(around, cv2.MORPH_GRADIENT, cross)[inner] > 0
+        picture, tint = to_rgb(source.read(plane, window)), palette.take(around[inner], axis=0)
+        blended = cv2.addWeighted(picture, 1 - OPACITY, tint, OPACITY, 0)
+        blended[edge] = tint[edge]
+        return np.where(around[inner][..., None] > 0, blended, picture)
+
+    return read

@@ -1,0 +1,108 @@
+"""One image's prediction, made once tile by tile and held for all the files that need it."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.images.window import Window
+from rtm_core.images.writing import TILE
+from rtm_core.progress import Progress
+from rtm_core.project.exports.settings import ExportSettings
+from rtm_core.project.insight.groups import Group, groups, membership
+from rtm_core.project.insight.places import model_of
+from rtm_core.project.tiles import Tile
+
+if TYPE_CHECKING:
+    from rtm_core.project.snapshot import Snapshot
+
+IN_MEMORY_BYTES = 2**28
+"""Larger results wait on disk, compressed."""
+
+
+def exported_groups(snapshot: "Snapshot", topics: bool) -> dict[int, Group]:
+    """What each id of the masks stands for, in the order of the table and of the probability channels."""
+    if topics:
+        return {group.topics[0]: group for group in groups(snapshot, "topic")}
+    names = snapshot.legend.names
+    return {
+        item.id: Group(item.name, item.color, tuple(t for t in names if names[t] == item.id), item.id)
+        for item in snapshot.classes
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class _TileResult:
+    ids: Array
+    pixels: dict[int, int]
+    probabilities: Array | None
+    category: str | None
+
+
+class Prediction:
+    """The ids, and the probabilities if asked for, of every plane of an image."""
+
+    def __init__(
+        self, snapshot: "Snapshot", name: str, settings: ExportSettings, scratch: Path, progress: Progress
+    ) -> None:
+        self._snapshot, self._settings = snapshot, settings
+        self.groups = exported_groups(snapshot, settings.topics)
+        entry = snapshot.files.entry(name)
+        shape = (entry.planes, *entry.shape)
+        self._ids = _holder(shape, np.min_scalar_type(max(self.groups)), scratch / "ids")
+        if settings.probabilities:
+            self._probabilities = _holder((*shape, len(self.groups)), np.float32, scratch / "probabilities")
+        self.pixels: list[Counter[int]] = [Counter() for _ in range(entry.planes)]
+        """Per plane, the pixels with data that have each id."""
+        votes: Counter[str] = Counter()
+        tiles = snapshot.tiles(name)
+        results = snapshot.map_tiles(self._predict, tiles, progress, f"Segmenting {name}")
+        for result, tile in zip(results, tiles, strict=True):
+            self._ids[(tile.plane, *tile.core.slices)] = result.ids
+            if result.probabilities is not None:
+                self._probabilities[(tile.plane, *tile.core.slices)] = result.probabilities
+            self.pixels[tile.plane].update(result.pixels)
+            if result.category is not None:
+                votes[result.category] += sum(result.pixels.values())
+        self.category = max(votes, key=votes.__getitem__, default=None)
+        """That of most of the image's area, if the model has categories."""
+
+    def ids(self, plane: int, window: Window) -> Array:
+        return self._ids[(plane, *window.slices)]
+
+    def probabilities(self, plane: int, window: Window) -> Array:
+        return self._probabilities[(plane, *window.slices)]
+
+    def _predict(self, tile: Tile) -> _TileResult:
+        snapshot, place = self._snapshot, (tile.image, tile.plane, tile.core)
+        model = model_of(snapshot)
+        # Held here, since a cache shared with other threads could drop them between two uses.
+        prepared, inference = snapshot.prepared(tile), snapshot.inference(tile)
+        ids = topics = model.topic_map(prepared, inference)[tile.inner]
+        if not self._settings.topics:
+            ids = snapshot.legend.lookup().take(topics)
+            if snapshot.label_files(*place):
+                labels = snapshot.labels(*place)
+                ids = np.where((labels > 0) & (topics > 0), labels, ids)
+        counts = np.bincount(ids[topics > 0])
+        probabilities = None
+        if self._settings.probabilities:
+            gather = membership(model.topics, list(self.groups.values()))
+            probabilities = model.pixel_probabilities(prepared, inference)[tile.inner] @ gather
+            probabilities[topics == 0] = 0
+        pixels = {int(value): int(counts[value]) for value in np.flatnonzero(counts)}
+        return _TileResult(ids, pixels, probabilities, inference.category)
+
+
+def _holder(shape: tuple[int, ...], dtype: Any, path: Path) -> Any:
+    """An array (planes, H, W, ...) to fill and read by windows."""
+    if math.prod(shape) * np.dtype(dtype).itemsize <= IN_MEMORY_BYTES:
+        return np.zeros(shape, dtype)
+    import zarr
+
+    chunks = (1, min(shape[1], TILE // 4), min(shape[2], TILE), *shape[3:])
+    return zarr.create_array(path, shape=shape, dtype=dtype, chunks=chunks, overwrite=True)

@@ -1,0 +1,50 @@
+"""What an export writes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rtm_core.settings import Settings
+
+
+class ExportSettings(Settings):
+    """What to write besides the masks and their table, and in which form."""
+
+    topics: bool = Field(
+        False, title="Topics instead of classes", description="Write topic ids, whether named or not."
+    )
+    format: Literal["png", "tiff"] = Field(
+        "png",
+        title="Mask format",
+        description="tiff keeps the pixel size and georeferencing. Stacks and huge images are always TIFF.",
+    )
+    overlays: bool = Field(
+        False, title="Overlays", description="Also write each image with its mask laid over it in colour."
+    )
+    probabilities: bool = Field(
+        False,
+        title="Probabilities",
+        description="Also write how likely each class is at each pixel, as TIFF.",
+    )
+    areas: bool = Field(
+        False,
+        title="Table of areas",
+        description="Also write areas.csv: the area of each class in each image.",
+    )
+    objects: bool = Field(
+        False,
+        title="Table of objects",
+        description="Also write the size and place of every connected object, and their counts.",
+    )
+    geojson: bool = Field(
+        False,
+        title="Outlines",
+        description="Also write the objects' outlines as GeoJSON, for QuPath or a GIS.",
+    )
+    min_object_size: int = Field(
+        0,
+        ge=0,
+        le=10**9,
+        title="Smallest object",
+        description="Objects with fewer pixels are left out of the objects and outlines. Masks keep them.",
+    )
