@@ -1,0 +1,84 @@
+"""From the tiles of a project to tables of regions, through the caches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import starmap
+from typing import TYPE_CHECKING
+
+from rtm_core.arrays import unnest
+from rtm_core.images.source import UnreadableImage
+from rtm_core.progress import Progress
+from rtm_core.project.blobs import digest
+from rtm_core.project.files import Files
+from rtm_core.project.pool import map_in_order
+from rtm_core.project.tiles import Tile
+from rtm_core.regions.table import RegionTable
+
+if TYPE_CHECKING:
+    from rtm_core.features.extractor import Extractor, Prepared
+
+PREPARING = "Preparing images"
+
+
+@dataclass(frozen=True, eq=False)
+class Documents:
+    """The tiles of a project as one extractor sees them."""
+
+    files: Files
+    extractor: "Extractor"
+
+    @cached_property
+    def prefix(self) -> str:
+        return digest(self.extractor.key)[:12]
+
+    def key(self, tile: Tile) -> str:
+        return f"{self.prefix}-{self.files.content_key(tile)}"
+
+    def at_hand(self, key: str) -> bool:
+        workspace = self.files.workspace
+        return workspace.prepared.peek(key) is not None or workspace.disk.has(key)
+
+    def prepared(self, tile: Tile) -> "Prepared":
+        key = self.key(tile)
+        return self.files.workspace.prepared.get(key, lambda: self._load_or_prepare(tile, key))
+
+    def store(self, tile: Tile) -> None:
+        """See that a tile is in the disk cache, also if memory has kept it since that was cleared."""
+        key, disk, prepared = self.key(tile), self.files.workspace.disk, self.prepared(tile)
+        if not disk.has(key):
+            disk.save(key, prepared.to_arrays())
+
+    def prepared_or_nothing(self, tile: Tile) -> "Prepared":
+        """As `prepared`, but a damaged file is noted and has no regions."""
+        try:
+            return self.prepared(tile)
+        except UnreadableImage:
+            return self.extractor.prepare(self.files.nothing(tile))
+
+    def table(self, tile: Tile, key: str | None = None, strict: bool = False) -> RegionTable:
+        """The regions of a tile, without loading anything the size of its pixels.
+
+        A damaged file has none, or with `strict` raises `UnreadableImage`.
+        """
+        key, workspace = key or self.key(tile), self.files.workspace
+        if workspace.prepared.peek(key) is None and (arrays := workspace.disk.load(key, "table.")):
+            return RegionTable.from_arrays(unnest("table", arrays))
+        return (self.prepared if strict else self.prepared_or_nothing)(tile).table
+
+    def tables(self, pairs: Sequence[tuple[Tile, str]], progress: Progress) -> Iterator[RegionTable]:
+        """The tables of tiles with known keys. Threads only slow down reading from the cache."""
+        if all(self.at_hand(key) for _, key in pairs):
+            return starmap(self.table, pairs)
+        return map_in_order(lambda pair: self.table(*pair), pairs, progress, PREPARING)
+
+    def _load_or_prepare(self, tile: Tile, key: str) -> "Prepared":
+        from rtm_core.features.extractor import Prepared
+
+        disk = self.files.workspace.disk
+        if arrays := disk.load(key):
+            return Prepared.from_arrays(arrays)
+        prepared = self.extractor.prepare(self.files.pixels(tile), self.files.scores(tile))
+        if disk.project:
+            disk.save(key, prepared.to_arrays())
+        return prepared

@@ -1,0 +1,65 @@
+"""Results kept in memory, up to a number of bytes."""
+
+import dataclasses
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def weight(value: object) -> int:
+    """About the bytes of the arrays in a value."""
+    if isinstance(value, np.ndarray):
+        return value.nbytes + 100
+    if isinstance(value, dict):
+        return sum(map(weight, value.values()))
+    if dataclasses.is_dataclass(value):
+        return sum(weight(getattr(value, field.name)) for field in dataclasses.fields(value))
+    return 500
+
+
+def one(value: object) -> int:
+    """Weighs every value alike, for a budget that is a count."""
+    return 1
+
+
+class Memory:
+    """Drops the least recently used. Threads that want the same value wait for one computation."""
+
+    def __init__(self, budget: int, weigh: Callable[[object], int] = weight) -> None:
+        self._budget, self._weigh, self._used = budget, weigh, 0
+        self._values: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._computing: set[Hashable] = set()
+        self._changed = threading.Condition()
+
+    def peek(self, key: Hashable) -> Any:
+        """The value if it is at hand, else None."""
+        return self._values.get(key, (None,))[0]
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._changed:
+            self._changed.wait_for(lambda: key not in self._computing)
+            if key in self._values:
+                self._values.move_to_end(key)
+                return self._values[key][0]
+            self._computing.add(key)
+        try:
+            value = compute()
+            self._put(key, value)
+            return value
+        finally:
+            with self._changed:
+                self._computing.remove(key)
+                self._changed.notify_all()
+
+    def _put(self, key: Hashable, value: object) -> None:
+        size = self._weigh(value)
+        with self._changed:
+            self._values[key] = value, size
+            self._used += size
+            while self._used > self._budget and len(self._values) > 1:
+                self._used -= self._values.popitem(last=False)[1][1]

@@ -1,0 +1,92 @@
+"""Work spread over the cores of this machine."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
+
+from rtm_core.progress import Progress, silent
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MAX_THREADS = 16
+"""Each thread holds one tile's features, so this bounds the memory."""
+
+_thread = threading.local()
+
+
+@cache
+def cores() -> int:
+    """The threads to use: RTM_THREADS, or the cores that this process may run on."""
+    if (asked := os.environ.get("RTM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, MAX_THREADS)
+
+
+class _SerialLibraries:
+    """Keeps BLAS to one thread while any pool runs. The limit is global, so overlapping pools share it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limits = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        from threadpoolctl import threadpool_limits
+
+        with self._lock:
+            if not self._users:
+                self._limits.enter_context(threadpool_limits(1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limits.close()
+
+
+serial_libraries = _SerialLibraries().held
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For a thread of someone else's pool: work in here starts no threads of its own."""
+    _thread.pooled = True
+    try:
+        with serial_libraries():
+            yield
+    finally:
+        _thread.pooled = False
+
+
+def map_in_order(
+    function: Callable[[T], R], items: Sequence[T], progress: Progress = silent, stage: str = ""
+) -> Iterator[R]:
+    """`map` on all cores, a few items ahead of the consumer. Progress is reported in the caller's thread."""
+    progress(stage, 0, len(items))
+    serial = len(items) < 2 or cores() == 1 or getattr(_thread, "pooled", False)
+    for done, result in enumerate(map(function, items) if serial else _pooled(function, items), 1):
+        progress(stage, done, len(items))
+        yield result
+
+
+def _pooled(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    pending: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(cores(), "rtm", initializer=setattr, initargs=(_thread, "pooled", True))
+    with serial_libraries():
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * cores():
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

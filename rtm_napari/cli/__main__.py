@@ -1,0 +1,5 @@
+import sys
+
+from rtm_napari.cli import main
+
+sys.exit(main())

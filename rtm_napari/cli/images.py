@@ -1,0 +1,129 @@
+"""Commands that make a project and look after its images and settings."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rtm_core.errors import RtmError
+from rtm_napari.cli.arguments import Axes, Folder, Images, Names, Scheduler, Scores, Weights, open_project
+from rtm_napari.cli.console import count, finish, print_notes, print_table, progress_bars, say
+from rtm_napari.cli.flags import flag, shown
+
+if TYPE_CHECKING:
+    from rtm_core import Project
+
+Channels = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Use only the channels with these names, or `all` of them.")
+]
+
+
+def init(
+    folder: Folder,
+    images: Images,
+    axes: Axes = None,
+    channels: Channels = None,
+    scores: Scores = None,
+    scheduler: Scheduler = None,
+    weights: Weights = None,
+    **settings: Any,
+) -> None:
+    """Make a project, and compute regions and features.
+
+    Run again on the same project, it adds the images that are new and resumes where it stopped.
+    """
+    from rtm_core import Project
+
+    if Project.exists(folder):
+        project = Project.open(folder)
+        _configure(project, channels, settings)
+    else:
+        project = Project.draft(folder, _channel_names(channels), **settings)
+    _add(project, images, axes, scores, scheduler)
+
+
+def add(
+    folder: Folder,
+    images: Images,
+    axes: Axes = None,
+    scores: Scores = None,
+    scheduler: Scheduler = None,
+    weights: Weights = None,
+) -> None:
+    """Add images to a project."""
+    _add(open_project(folder), images, axes, scores, scheduler)
+
+
+def _add(
+    project: "Project", images: list[Path], axes: str | None, scores: Path | None, scheduler: str | None
+) -> None:
+    with progress_bars() as progress:
+        result = project.add_images(images, axes, progress)
+        if scores is not None:
+            project.add_score_maps(scores)
+        unreadable = project.prepare(progress, scheduler)
+    if damaged := [name for name in result.added if name in unreadable]:
+        project.remove_images(damaged)
+    added = count(len(result.added) - len(damaged), "image")
+    say(f"Added {added}; {project.folder} has {len(project.images):,}.")
+    finish({**result.skipped, **unreadable})
+
+
+def _configure(project: "Project", channels: str | None, settings: dict[str, Any]) -> None:
+    project.configure(**settings)
+    if channels is not None:
+        project.choose_channels(_channel_names(channels))
+
+
+def _channel_names(text: str | None) -> list[str] | None:
+    return None if text is None or text == "all" else [name.strip() for name in text.split(",")]
+
+
+def remove(folder: Folder, names: Names) -> None:
+    """Take images and their labels out of a project. Their files stay."""
+    project = open_project(folder)
+    project.remove_images(names)
+    say(f"Removed {count(len(set(names)), 'image')}; {count(len(project.images), 'image')} left.")
+
+
+def relink(
+    folder: Folder, place: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where the images are now.")]
+) -> None:
+    """Find a project's missing images in another folder."""
+    project = open_project(folder)
+    with progress_bars() as progress:
+        found = project.relink(place, progress)
+    say(f"Found {count(len(found), 'image')}.")
+    if missing := project.missing:
+        raise RtmError(
+            f"{count(len(missing), 'image')} not found in {place}, such as {missing[0]}. Try another folder."
+        )
+
+
+def exclude(
+    folder: Folder,
+    masks: Annotated[Path, typer.Argument(metavar="MASKS", help="Masks named after the images.")],
+) -> None:
+    """Leave out the areas where masks are not 0."""
+    with progress_bars() as progress:
+        result = open_project(folder).import_exclusions(masks, progress)
+    say(f"Set the excluded area of {count(len(result.images), 'image')}.")
+    print_notes(result.notes)
+
+
+def configure(
+    folder: Folder,
+    channels: Channels = None,
+    scores: Scores = None,
+    no_scores: Annotated[bool, typer.Option("--no-scores", help="Stop using score maps.")] = False,
+    **settings: Any,
+) -> None:
+    """Change a project's settings, and list them."""
+    project = open_project(folder)
+    _configure(project, channels, settings)
+    if no_scores or scores is not None:
+        project.add_score_maps(None if no_scores else scores)
+    values = project.feature_settings.model_dump() | project.model_settings.model_dump()
+    print_table(["setting", "value"], [(flag(name), shown(value)) for name, value in values.items()])
+    if project.stale and project.topics:
+        say("The model is older than these settings or the labels. Run `rtm train` to bring it up to date.")

@@ -1,0 +1,110 @@
+"""Commands that bring in labels and categories, and edit classes."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rtm_core.errors import RtmError
+from rtm_napari.cli.arguments import Classes, Folder, Names, ZeroIs, open_project
+from rtm_napari.cli.console import count, print_notes, progress_bars, say
+from rtm_napari.cli.status import print_classes
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from rtm_core.project.imports import Imported
+
+
+def label(
+    folder: Folder,
+    masks: Annotated[
+        Path | None, typer.Argument(metavar="MASKS", help="Masks named after the images.")
+    ] = None,
+    classes: Classes = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="The masks name every class in their images.")
+    ] = False,
+    zero_is: ZeroIs = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the labels that masks disagree with.")
+    ] = False,
+    categories: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV with the columns image,category.")
+    ] = None,
+    subfolders: Annotated[
+        bool, typer.Option("--subfolders", help="Take each image's folder as its category.")
+    ] = False,
+) -> None:
+    """Import masks as labels, or give images categories."""
+    if masks is None and categories is None and not subfolders:
+        raise RtmError(
+            "There is nothing to import. Give a folder of masks, --categories FILE or --subfolders."
+        )
+    project = open_project(folder)
+    if masks is not None:
+        result = _import_masks(partial(project.import_masks, masks, classes, complete, zero_is), overwrite)
+        say(f"Imported labels for {count(len(result.images), 'image')}.")
+        print_classes(project)
+        print_notes(result.notes)
+    if categories is not None or subfolders:
+        result = project.import_categories(categories)
+        kinds = len(set(project.categories.values()))
+        say(f"Gave {count(len(result.images), 'image')} one of {kinds} categories.")
+        print_notes(result.notes)
+
+
+def _import_masks(run: "Callable[..., Imported]", overwrite: bool) -> "Imported":
+    from rtm_core.project.imports import WouldOverwrite
+
+    try:
+        with progress_bars() as progress:
+            return run(overwrite, progress)
+    except WouldOverwrite as error:
+        if not sys.stdin.isatty():
+            raise RtmError(f"{error} Add --overwrite to replace them.") from error
+        typer.confirm(f"{error} Replace them?", abort=True)
+    return _import_masks(run, overwrite=True)
+
+
+def accept(folder: Folder, names: Names) -> None:
+    """Make the prediction for images their complete labels."""
+    project = open_project(folder)
+    planes = {name: project.source(name).planes for name in names}
+    with progress_bars() as progress:
+        for name, total in planes.items():
+            for plane in range(total):
+                project.accept_prediction(name, plane, progress)
+    say(f"Accepted the prediction for {count(len(planes), 'image')}.")
+
+
+def unlabel(folder: Folder, names: Names) -> None:
+    """Erase the labels of images."""
+    open_project(folder).clear_labels(names)
+    say(f"Erased the labels of {count(len(set(names)), 'image')}.")
+
+
+def edit_class(
+    folder: Folder,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The class.")],
+    rename: Annotated[str | None, typer.Option(metavar="NAME", help="Its new name.")] = None,
+    color: Annotated[str | None, typer.Option(metavar="#RRGGBB", help="Its new colour.")] = None,
+    merge_into: Annotated[str | None, typer.Option(metavar="NAME", help="The class to join.")] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Erase its labels and unname its topics.")] = False,
+) -> None:
+    """Add, rename, recolour, merge or delete a class."""
+    project = open_project(folder)
+    if rename is None and color is None and merge_into is None and not delete:
+        project.add_class(name)
+    id = project.legend.get_class(name).id
+    if color is not None:
+        project.recolor_class(id, color)
+    if rename is not None:
+        project.rename_class(id, rename)
+    if merge_into is not None:
+        project.merge_classes(id, project.legend.get_class(merge_into).id)
+    elif delete:
+        project.delete_class(id)
+    print_classes(project)

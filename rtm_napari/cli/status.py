@@ -1,0 +1,112 @@
+"""Commands that show what a project holds."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rtm_napari.cli.arguments import Folder, open_project
+from rtm_napari.cli.console import count, print_table, progress_bars, say
+
+if TYPE_CHECKING:
+    from rtm_core import Project
+    from rtm_core.project.legend import Topic
+
+
+def _meaning(project: "Project", topic: "Topic") -> str:
+    name = project.legend.get_class(topic.class_id).name if topic.class_id else "-"
+    return f"{name} (ignored)" if topic.ignored else name
+
+
+def print_topics(project: "Project") -> None:
+    print_table(["topic", "class"], [(topic.id, _meaning(project, topic)) for topic in project.topics])
+
+
+def print_classes(project: "Project") -> None:
+    def topics_of(id: int) -> str:
+        return " ".join(str(topic.id) for topic in project.topics if topic.class_id == id) or "-"
+
+    rows = [(item.id, item.name, item.color, topics_of(item.id)) for item in project.classes]
+    print_table(["class", "name", "colour", "topics"], rows)
+
+
+def list_topics(folder: Folder) -> None:
+    """List the topics, with their share of the pixels."""
+    from rtm_core.project.insight.survey import survey
+
+    project = open_project(folder)
+    with progress_bars() as progress:
+        found = survey(project.snapshot(), progress)
+    rows = [
+        (topic.id, _meaning(project, topic), topic.color, f"{share:.1%}", round(images))
+        for topic, share, images in zip(project.topics, found.shares, found.image_counts, strict=True)
+    ]
+    print_table(["topic", "class", "colour", "pixels", "images"], rows)
+
+
+def status(
+    folder: Folder,
+    images: Annotated[bool, typer.Option("--images", help="List every image as well.")] = False,
+) -> None:
+    """Show a project's images, classes and next step."""
+    project = open_project(folder)
+    missing, changed = project.missing, project.changed
+    say(
+        f"{project.folder}: {count(len(project.images), 'image')}, {len(project.labelled):,} with labels, "
+        f"{len(project.categories):,} with a category; {project.feature_settings.features} features; "
+        f"{count(len(project.topics), 'topic')}."
+    )
+    if project.classes:
+        print_classes(project)
+    if images:
+        _print_images(project)
+    for name in missing:
+        say(f"Missing: {project.path(name)}. Its labels are kept; `rtm relink` finds it again.")
+    for name in changed:
+        say(f"Changed: {project.path(name)}. Check that its labels still fit.")
+    say(f"Next: {_next_step(project)}")
+
+
+def _print_images(project: "Project") -> None:
+    labels = dict.fromkeys(project.labelled, "partial") | dict.fromkeys(project.complete, "complete")
+    rows = [
+        (
+            name,
+            "{} x {}".format(*entry.shape),
+            entry.planes,
+            labels.get(name, "-"),
+            project.categories.get(name, "-"),
+        )
+        for name, entry in project.state.images.items()
+    ]
+    print_table(["image", "size", "planes", "labels", "category"], rows)
+
+
+def _next_step(project: "Project") -> str:
+    if not project.images:
+        return "`rtm add` some images."
+    if project.stale:
+        return "`rtm train`, since labels or settings are newer than the model."
+    if not project.topics:
+        return "`rtm discover`, or `rtm label` and `rtm train`."
+    if not project.classes and not project.categories:
+        return "`rtm report` to see the topics, then `rtm name`."
+    return "`rtm export`, or `rtm predict` for other images."
+
+
+def recover(
+    target: Annotated[
+        Path | None, typer.Argument(metavar="PROJECT", help="Where to save the newest unsaved work.")
+    ] = None,
+) -> None:
+    """List or save work that was begun without a project."""
+    from rtm_core import Project
+
+    folders = Project.recoverable()
+    if not folders:
+        say("There is no unsaved work.")
+    elif target is None:
+        say("\n".join(map(str, folders)))
+    else:
+        Project.open(folders[0]).save_as(target)
+        say(f"Saved the newest unsaved work as {target}.")
