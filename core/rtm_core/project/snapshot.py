@@ -1,6 +1,7 @@
 """A project frozen at one moment, with its model's view of every tile."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -38,11 +39,16 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Snapshot(Contents):
     """Cheap to take, and safe in any thread. Nothing done with it changes the project."""
 
-    def __init__(self, state: State, workspace: Workspace, revision: int = 0, guide: bool = False) -> None:
-        self._state, self.workspace, self.revision, self._guide = state, workspace, revision, guide
+    _state: State
+    workspace: Workspace
+    revision: int = 0
+    _guide: bool = False
+    _home: "Snapshot | None" = None
+    """The project whose model this is, if these images are outside it."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._state, self.workspace, self.revision, self._guide)
@@ -51,9 +57,17 @@ class Snapshot(Contents):
     def state(self) -> State:
         return self._state
 
+    @property
+    def protected(self) -> frozenset[Path]:
+        return super().protected | (self._home.protected if self._home else frozenset())
+
+    @property
+    def stale(self) -> bool:
+        return self._home.stale if self._home else super().stale
+
     def guided(self) -> "Snapshot":
         """The same, except that inference on a labelled image also takes its labels into account."""
-        return Snapshot(self._state, self.workspace, self.revision, guide=True)
+        return replace(self, _guide=True)
 
     def on_images(
         self, paths: Paths, axes: str | None = None, scores: str | Path | None = None
@@ -61,7 +75,7 @@ class Snapshot(Contents):
         """The same model over images outside the project, with their score maps if it uses any."""
         workspace = Workspace(self.folder, passing=True)
         workspace.models, workspace.extractors = self.workspace.models, self.workspace.extractors
-        return Snapshot(outside_state(self._state, self._record, paths, axes, scores), workspace)
+        return Snapshot(outside_state(self._state, self._record, paths, axes, scores), workspace, _home=self)
 
     def tiles(
         self, name: str | None = None, plane: int | None = None, window: Window | None = None
