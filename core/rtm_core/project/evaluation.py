@@ -1,0 +1,166 @@
+"""Scoring the model's own prediction, never the painted pixels, against true masks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.errors import RtmError
+from rtm_core.images.masks import MaskSet, open_masks
+from rtm_core.progress import Progress, silent
+from rtm_core.project.exports.export import STALE
+from rtm_core.project.files import UnreadableImage
+from rtm_core.project.imports import _counterpart
+from rtm_core.project.insight.places import model_of
+from rtm_core.project.legend import Legend
+from rtm_core.project.scores import Scores
+from rtm_core.project.tiles import Tile
+
+if TYPE_CHECKING:
+    from rtm_core.project.snapshot import Snapshot
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Images with labels are scored apart, since the model has learned from them."""
+
+    unlabelled: Scores | None
+    labelled: Scores | None
+    topics: dict[int, str]
+    """The class of the masks that each topic was scored as."""
+    skipped: dict[str, str]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        groups = {
+            "without labels": self.unlabelled,
+            "with labels, which the model learned from": self.labelled,
+        }
+        parts = [f"Images {title} ({len(s.images)}): {s}" for title, s in groups.items() if s]
+        return "\n\n".join([*parts, "\n".join(self.notes)]).rstrip()
+
+
+def evaluate(
+    snapshot: "Snapshot",
+    masks: Path,
+    classes: str | Path | Sequence[str] | None = None,
+    zero_is: str | None = None,
+    match: bool = False,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score the images that have a mask in the folder, ignoring pixels that are unlabelled or have no data.
+
+    `classes` and `zero_is` say what the masks' values mean, as when importing. With `match`, or when no
+    topic has a name, topics are assigned one to one to the masks' classes so that most pixels agree.
+    """
+    topics, skipped = model_of(snapshot).topics, snapshot.skipped
+    names = [name for name in snapshot.images if name not in skipped]
+    truth = open_masks(masks, names, snapshot.source, classes, zero_is, progress=progress)
+    tallies = _tally(snapshot, truth, skipped, progress)
+    total = sum(counts for _, counts in tallies.values())
+    if not np.any(total):
+        raise RtmError(next(iter(skipped.values()), f"The masks in {masks} label no pixel that has data."))
+    notes = [*truth.notes, *[STALE] * snapshot.stale]
+    if match or not snapshot.legend.names:
+        titles, rows = tuple(truth.legend.names.values()), _matched(np.asarray(total), topics)
+        pairs = ", ".join(f"{topic}={titles[row]}" for topic, row in rows.items())
+        notes.append(f"Topics were matched one to one with the classes: {pairs}.")
+    else:
+        owners = _owners(snapshot.legend, truth)
+        titles = tuple(owners)
+        rows = {
+            t: list(owners.values()).index(c)
+            for t, c in snapshot.legend.names.items()
+            if c in owners.values()
+        }
+        notes += _pairing_notes(owners, truth)
+    gather = np.eye(len(titles) + 1, dtype=np.int64)[[rows.get(topic, -1) for topic in topics]]
+    scores = {
+        key: Scores(images, titles, counts @ gather)
+        for key, (images, counts) in tallies.items()
+        if counts.any()
+    }
+    scored_as = {topic: titles[row] for topic, row in rows.items()}
+    return Evaluation(scores.get(False), scores.get(True), scored_as, skipped, notes)
+
+
+def _tally(
+    snapshot: "Snapshot", truth: MaskSet, skipped: dict[str, str], progress: Progress
+) -> dict[bool, tuple[tuple[str, ...], Array]]:
+    """By whether they have labels: the images, and (C, K) pixels by true class and predicted topic.
+
+    Images that turn out damaged join `skipped`.
+    """
+    topics, values = list(model_of(snapshot).topics), list(truth.legend.names)
+    column_of = np.zeros(max(topics) + 1, np.int64)
+    column_of[topics] = range(1, len(topics) + 1)
+
+    def count(tile: Tile) -> Array | str:
+        true = truth.read(tile.image, tile.plane, tile.core)
+        if not true.any():
+            return np.zeros((len(values), len(topics)), np.int64)
+        try:
+            columns = column_of[snapshot.topic_map(tile.image, tile.plane, tile.core)]
+        except UnreadableImage as error:
+            return str(error)
+        counts = np.bincount((columns * 256 + true).ravel(), minlength=256 * (len(topics) + 1))
+        return counts.reshape(-1, 256)[1:, values].T
+
+    tiles = [tile for name in truth.files for tile in snapshot.tiles(name)]
+    by_image: dict[str, Array] = {}
+    for counts, tile in zip(snapshot.map_tiles(count, tiles, progress, "Scoring"), tiles, strict=True):
+        if isinstance(counts, str):
+            skipped[tile.image] = counts
+        else:
+            by_image[tile.image] = by_image.get(tile.image, 0) + counts
+    labelled, groups = set(snapshot.labelled), dict[bool, list[str]]()
+    for name in by_image:
+        if name not in skipped:
+            groups.setdefault(name in labelled, []).append(name)
+    return {key: (tuple(names), np.sum([by_image[n] for n in names], 0)) for key, names in groups.items()}
+
+
+def _matched(counts: Array, topics: Sequence[int]) -> dict[int, int]:
+    """The row of each topic in the one-to-one assignment under which most pixels agree."""
+    from scipy.optimize import linear_sum_assignment
+
+    columns, rows = linear_sum_assignment(counts.T, maximize=True)
+    return {topics[column]: int(row) for column, row in zip(columns, rows, strict=True)}
+
+
+def _owners(legend: Legend, truth: MaskSet) -> dict[str, int | None]:
+    """For each class of the masks, in order, its name and the project's class id for it, if it has one.
+
+    Classes pair by name. Those that the masks leave nameless pair as they would on import, and a last
+    one, such as the 255 of a 0/255 mask, with the project's last.
+    """
+    names = truth.legend.names
+    paired = {value: legend.get_class(name) for value, name in names.items() if legend.has_name(name)}
+    nameless = [value for value in names if value not in truth.legend.named and value not in paired]
+    for value in nameless:
+        same = _counterpart(legend, value, names[value])
+        if same and legend.get_class(same) not in paired.values():
+            paired[value] = legend.get_class(same)
+    left, spare = (
+        [v for v in nameless if v not in paired],
+        [c for c in legend.classes if c not in paired.values()],
+    )
+    if len(left) == len(spare) == 1:
+        paired[left[0]] = spare[0]
+    if not paired:
+        raise RtmError(
+            f"The masks' classes ({', '.join(names.values())}) are none of the project's "
+            f"({', '.join(item.name for item in legend.classes)}). Name them with --classes, or use --match."
+        )
+    return dict((paired[v].name, paired[v].id) if v in paired else (name, None) for v, name in names.items())
+
+
+def _pairing_notes(owners: dict[str, int | None], truth: MaskSet) -> Iterator[str]:
+    spelled = zip(truth.legend.names.items(), owners, strict=True)
+    if guessed := [f"{old}={new}" for (v, old), new in spelled if v not in truth.legend.named and old != new]:
+        yield f"With no class list, the masks were read as {', '.join(guessed)}. If not so, give --classes."
+    if lacking := [name for name, id in owners.items() if id is None]:
+        yield f"The project has no class for {', '.join(lacking)}, so those pixels count as wrong."
