@@ -19,7 +19,6 @@ ENVIRONMENT = ROOT / ".venv"
 SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 RTM = SCRIPTS / ("rtm.exe" if os.name == "nt" else "rtm")
-SAMPLE_OUTPUT = ROOT / "sample_output"
 
 WINDOW_PACKAGES = [
     *("libgl1", "libegl1", "libglx-mesa0", "libgl1-mesa-dri", "libglib2.0-0", "libdbus-1-3"),
@@ -104,29 +103,11 @@ def run_tests(arguments):
     run(*virtual_screen, PYTHON, "-m", "pytest", *arguments, cwd=ROOT)
 
 
-def run_sample_without_screen():
-    project, results = SAMPLE_OUTPUT / "project", SAMPLE_OUTPUT / "results"
-    print("There is no screen, so the sample runs from the command line.", flush=True)
-    init = [RTM, "init", project, ROOT / "sample_data" / "tissue"]
-    if subprocess.call(init):
-        print("Trying classic features, which need no download.", flush=True)
-        run(*init, "--features", "classic")
-    run(RTM, "discover", project)
-    run(RTM, "export", project, "--out", results, "--topics", "--overlays")
-    run(RTM, "report", project, "--out", SAMPLE_OUTPUT / "report.html")
-    print(
-        f"\nMasks:    {results}\nPictures: {results / 'overlays'}\nReport:   {SAMPLE_OUTPUT / 'report.html'}"
-    )
-
-
 def run_app(arguments):
-    screen = has_screen()
-    install_system_packages(WINDOW_PACKAGES if screen else [])
+    """With no screen, `rtm open` runs the sample from the command line, which needs no Qt libraries."""
+    install_system_packages(WINDOW_PACKAGES if has_screen() else [])
     install("gui")
-    if screen or arguments:
-        run(RTM, "open", *arguments)
-    else:
-        run_sample_without_screen()
+    run(RTM, "open", *arguments)
 
 
 def main(arguments):
