@@ -14,6 +14,7 @@ from rtm_core.images.window import Window
 from rtm_napari.window.frames import Frame
 from rtm_napari.window.layers import TRANSFORM, Shelf
 from rtm_napari.window.maps import Maps
+from rtm_napari.window.marker import mark
 from rtm_napari.window.overlays import Overlays
 from rtm_napari.window.picture import Picture, Pixels
 from rtm_napari.window.strokes import Strokes
@@ -47,6 +48,7 @@ class Canvas(QObject):
         self._rest.timeout.connect(self._follow_camera)
         for event, slot in self._viewer_events():
             event.connect(slot)
+        self.strokes.painted.connect(lambda: mark(controller, None))
         controller.model_changed.connect(self.redraw)
         controller.legend_changed.connect(self._follow_legend)
         controller.selection_changed.connect(self._follow_selection)
@@ -66,6 +68,7 @@ class Canvas(QObject):
         if is_open and not again:
             self._controller.cancel("image")
             self._move_to(plane, position)
+            mark(self._controller, position)
             return
 
         def load(snapshot: Snapshot, _: object) -> Pixels | RtmError:
@@ -154,6 +157,7 @@ class Canvas(QObject):
             self._move_to(plane, position, fresh=before is None or before.name != pixels.name)
         finally:
             self._moving = False
+        mark(self._controller, position)
         self.redraw()
         self.shown.emit()
 

@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from napari.utils.notifications import notification_manager, show_error
+from napari.utils.notifications import notification_manager, show_error, show_warning
 from qtpy.QtCore import QObject, Signal
 
 from rtm_core import RtmError
 from rtm_core.arrays import Array
 from rtm_core.progress import Progress
 from rtm_napari.window.canvas import Canvas
+from rtm_napari.window.frames import is_whole
 from rtm_napari.window.history import History
 from rtm_napari.window.layers import Kind
 from rtm_napari.window.overlays import Compute
+from rtm_napari.window.text import summary
 from rtm_napari.window.workers import Job, Work, Workers
 
 if TYPE_CHECKING:
     from napari import Viewer
 
+    from rtm_core.project.outcome import Outcome
     from rtm_core.project.project import Project
     from rtm_core.project.snapshot import Snapshot
 
 T = TypeVar("T")
+Lesson = Callable[["Snapshot", Progress], "Outcome"]
 LEARN, CHANGE, PREPARE = "learn", "change", "prepare"
 RETRAINING = "Training"
+_SHORT_PATIENCE, _LONG_PATIENCE = 0.5, 5.0
 
 
 class Controller(QObject):
@@ -56,6 +61,7 @@ class Controller(QObject):
         self.workers.changed.connect(self._on_jobs_changed)
         self._titles: list[str] = []
         self._seen: dict[str, Any] = {}
+        self._unfinished: tuple[str, Lesson] | None = None
         self.history = History(self)
         self.canvas = Canvas(self)
 
@@ -72,26 +78,15 @@ class Controller(QObject):
     def set_project(self, project: Project | None) -> None:
         """Show another project. The present one is saved first, and stays if that fails."""
         if not self.save():
+            self.report(RtmError("This project has unsaved work. Save it to another folder first."))
             return
         self.workers.cancel(self.workers.jobs())
         self.canvas.clear()
         self.canvas.picture.give_back()
         self.project, self.image, self.plane = project, None, 0
         self.selected_topic = self.selected_class = None
-        self._seen = {}
+        self._seen, self._unfinished = {}, None
         self.announce()
-
-    def open(
-        self, title: str, make: Callable[[Progress], Project], then: Callable[[], object] | None = None
-    ) -> None:
-        """Open or create a project in a worker, then show it."""
-
-        def done(project: Project) -> None:
-            self.set_project(project)
-            if then and self.project is project:
-                then()
-
-        self.workers.submit(Job("open", lambda: make, done, title))
 
     def go_to(self, name: str, plane: int = 0, position: tuple[float, float] | None = None) -> None:
         """Show an image, centred on `position` (row, column) if one is given."""
@@ -133,37 +128,58 @@ class Controller(QObject):
             self._after_edit()
 
     def change(
-        self, title: str, work: Callable[[Project, Progress], T], done: Callable[[T], object] = lambda _: None
+        self,
+        title: str,
+        work: Callable[[Project, Progress], T],
+        done: Callable[[T], object] = lambda _: None,
+        recover: Mapping[type[Exception], Callable[[Any], object]] | None = None,
     ) -> None:
-        """Make a slow change in a worker. Changes run in order, and strokes wait for them to be saved."""
+        """Make a slow change in a worker. Changes run in order, and new strokes are saved after them."""
         if project := self.project:
             self.canvas.strokes.flush()
-            job = Job(CHANGE, lambda: partial(work, project), done, title, stopped=self._after_edit)
+            job = Job(CHANGE, lambda: partial(work, project), done, title, recover=recover or {})
+            job.stopped = self._after_edit
             self.workers.submit(job, replace=False)
 
-    def learn(self, title: str, work: Callable[[Snapshot, Progress], Any], replace: bool = False) -> None:
-        """Learn in a worker and adopt the outcome. Requests queue; `replace` drops those of the same title."""
+    def learn(
+        self, title: str, work: Lesson, replace: bool = False, then: Callable[[], object] | None = None
+    ) -> None:
+        """Learn in a worker and adopt the outcome. Requests queue, but `replace` drops its namesakes."""
         if self.project is None:
             return
         self.canvas.strokes.flush()
         if replace:
             self.workers.cancel([job for job in self.workers.jobs(LEARN) if job.title == title])
-        job = Job(LEARN, partial(self._freeze, work), self._adopt, title, urgent=True)
+        self._unfinished = title, work
+        job = Job(LEARN, partial(self._freeze, work), partial(self._adopt, then), title, urgent=True)
         self.workers.submit(job, replace=False)
 
-    def retrain(self) -> None:
+    def retrain(self, then: Callable[[], object] | None = None) -> None:
         self.select_topic(None)
-        self.learn(RETRAINING, lambda snapshot, progress: snapshot.train(progress=progress), replace=True)
+        title = RETRAINING if then is None else f"{RETRAINING} first"
+        self.learn(title, lambda snapshot, progress: snapshot.train(progress), replace=True, then=then)
 
     def stop_learning(self) -> None:
         self.cancel(LEARN)
 
     def prepare(self) -> None:
-        """Compute the regions and features of all images in the background."""
-        if self.project and self.project.images:
-            self.run(
-                PREPARE, lambda snapshot, progress: snapshot.prepare(progress), lambda _: None, "Preparing"
-            )
+        """Compute regions and features in the background. Those of huge images wait until they are needed."""
+        project = self.project
+        if (
+            project
+            and project.images
+            and all(is_whole(entry.shape) for entry in project.state.images.values())
+        ):
+            job = Job(PREPARE, partial(self._freeze, _prepare), self._note_skipped, "Preparing images")
+            job.patience = _LONG_PATIENCE if project.topics else 0
+            self.workers.submit(job)
+
+    def resume(self) -> None:
+        """Start again the work that failed for a cause that has been mended."""
+        self.prepare()
+        self.canvas.redraw()
+        if self._unfinished:
+            self.learn(*self._unfinished)
 
     def run(
         self,
@@ -180,10 +196,13 @@ class Controller(QObject):
         if self.project:
             if title:
                 self.canvas.strokes.flush()
-            self.workers.submit(Job(channel, partial(self._freeze, work), done, title, urgent))
+            patience = 0 if title or urgent else _SHORT_PATIENCE
+            self.workers.submit(Job(channel, partial(self._freeze, work), done, title, urgent, patience))
 
     def cancel(self, channel: str | None = None) -> None:
         """Stop one channel's work, or else all that shows progress."""
+        if channel in (None, LEARN):
+            self._unfinished = None
         self.workers.cancel([job for job in self.workers.jobs(channel) if channel or job.title])
 
     def show_overlay(self, name: str, compute: Compute, kind: Kind = "labels", **style: Any) -> None:
@@ -207,6 +226,8 @@ class Controller(QObject):
 
     def save(self) -> bool:
         """Write whatever is still only in memory. Returns whether all is now on disk."""
+        if self.project and self.project.unsaved and not self.changing:
+            self.edit(lambda project: project.save())
         return self.canvas.strokes.flush()
 
     def close(self) -> None:
@@ -229,6 +250,7 @@ class Controller(QObject):
             self.selected_class = classes[0] if classes else None
         if "project" in changed:
             self._follow_images()
+            self.prepare()
         for part in ("project", "model", "legend"):
             if part in changed:
                 getattr(self, f"{part}_changed").emit()
@@ -252,11 +274,20 @@ class Controller(QObject):
         self.announce()
         self.canvas.strokes.reload()
 
-    def _adopt(self, outcome: Any) -> None:
+    def _adopt(self, then: Callable[[], object] | None, outcome: Outcome) -> None:
+        self._unfinished = None
+        for job in self.workers.jobs(PREPARE):
+            job.patience = _LONG_PATIENCE
         if self.changing:
-            self.change("Saving the model", lambda project, _: project.apply(outcome))
-        else:
-            self.edit(lambda project: project.apply(outcome))
+            self.change(
+                "Saving the model", lambda project, _: project.apply(outcome), lambda _: then and then()
+            )
+        elif self.edit(lambda project: project.apply(outcome)) and then:
+            then()
+
+    def _note_skipped(self, skipped: Mapping[str, str]) -> None:
+        if skipped:
+            show_warning(summary("Left out", list(skipped.values())))
 
     def _freeze(self, work: Callable[[Snapshot, Progress], Any]) -> Work:
         assert self.project is not None
@@ -269,11 +300,18 @@ class Controller(QObject):
             self.busy_changed.emit()
 
 
+def _prepare(snapshot: Snapshot, progress: Progress) -> dict[str, str]:
+    missing = snapshot.missing
+    return {name: reason for name, reason in snapshot.prepare(progress).items() if name not in missing}
+
+
 def _parts(project: Project | None) -> dict[str, Any]:
     if project is None:
         return dict.fromkeys(("project", "model", "legend"))
+    state = project.state
+    pixels = (state.images, state.reading, state.excluded, project.missing)
     return {
-        "project": (project.folder, project.images, project.feature_settings, project.missing),
-        "model": project.model,
-        "legend": (project.topics, project.classes),
+        "project": (project.folder, state.feature_settings, *pixels),
+        "model": (state.model, state.excluded),
+        "legend": state.legend,
     }

@@ -18,6 +18,10 @@ SCREEN_CELLS = 2048
 BLOCK = 1024
 
 
+def is_whole(shape: tuple[int, int]) -> bool:
+    return math.prod(shape) <= WHOLE_PIXELS and max(shape) <= WHOLE_SIDE
+
+
 @dataclass(frozen=True)
 class Frame:
     """A window of every plane of one image, in square cells of `step` pixels."""
@@ -30,7 +34,7 @@ class Frame:
     @classmethod
     def around(cls, image: str, plane_shape: tuple[int, ...], shape: tuple[int, int], seen: Window) -> Self:
         """A frame that holds the pixels `seen`, with room to pan."""
-        if math.prod(shape) <= WHOLE_PIXELS and max(shape) <= WHOLE_SIDE:
+        if is_whole(shape):
             return cls(image, plane_shape, Window.whole(shape))
         step = min(2 ** max(0, math.ceil(math.log2(max(*seen.shape, 1) / SCREEN_CELLS))), BLOCK)
         near = seen.padded(max(seen.shape) // 4, shape)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rtm_napari.window.controller import Controller
 
+_TRAIN = "Train"
+
 
 class History:
     """Strokes made since the project's last change are undone first. Retraining is not such a change."""
@@ -27,8 +29,10 @@ class History:
         return "Paint" if self._stroke_to_redo() else project.redo_text if project else None
 
     def changed(self) -> None:
-        """The project recorded a step."""
-        self._mark, self._undone_changes = self._last_stroke(), 0
+        """The project may have recorded a step."""
+        self._undone_changes = 0
+        if self._controller.project and self._controller.project.undo_text != _TRAIN:
+            self._mark = self._last_stroke()
 
     def undo(self) -> None:
         strokes = self._controller.canvas.strokes

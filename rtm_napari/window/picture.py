@@ -31,8 +31,8 @@ class Pixels:
     def load(cls, snapshot: Snapshot, name: str) -> Self:
         source = snapshot.source(name)
         levels = list(source.display())
-        if len(levels) == 1 and not source.plane_shape:
-            levels = [np.asarray(levels[0])]
+        # napari's first look at the coarsest level may read the whole file, which is then remembered.
+        levels[-1][(0,) * len(source.plane_shape)]
         parts = {"": levels}
         if not source.is_picture and levels[0].ndim > len(source.plane_shape) + 2:
             parts = {
@@ -113,6 +113,7 @@ class Picture:
                 levels if len(levels) > 1 else levels[0],
                 name=channel or pixels.name,
                 multiscale=len(levels) > 1,
+                contrast_limits=(0, 255 if levels[0].dtype == np.uint8 else 1),
                 rgb=levels[0].ndim > pixels.ndim,
                 **style,
             )

@@ -1,7 +1,7 @@
 """Small widgets that show users' text as text, never as markup, and always carry a tooltip."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QAction, QColor, QIcon, QPixmap
@@ -23,6 +23,12 @@ def caption(text: str) -> str:
 def plural(count: int, noun: str, nouns: str = "") -> str:
     """For example "1 image" or "1,200 images"."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def summary(heading: str, lines: Sequence[str], most: int = 4) -> str:
+    """A heading and the first few of many lines."""
+    more = [f"and {len(lines) - most:,} more."] if len(lines) > most else []
+    return "\n".join([f"{heading}:", *lines[:most], *more])
 
 
 def plain_label(text: str = "", wrap: bool = True) -> QLabel:

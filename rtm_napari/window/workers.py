@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +15,6 @@ from rtm_core.progress import Progress
 
 Work = Callable[[Progress], Any]
 _REPORT_SECONDS = 0.05
-_GIVE_WAY_SECONDS = 0.3
 
 
 @dataclass(eq=False)
@@ -28,7 +27,11 @@ class Job:
     title: str | None = None
     """A job with a title shows progress and Cancel."""
     urgent: bool = False
-    """The user is waiting for it, so that untitled jobs give way."""
+    """The user is waiting for it, so that patient jobs give way."""
+    patience: float = 0.0
+    """The longest pause at each step while an urgent job runs. It is bounded as the two may share a lock."""
+    recover: Mapping[type[Exception], Callable[[Any], object]] = field(default_factory=dict)
+    """For failures that are really questions to the user, what to do in place of reporting them."""
     stopped: Callable[[], object] = lambda: None
     """Called once a started job has ended, in whatever way."""
     status: tuple[str, int, int] = ("", 0, 0)
@@ -108,9 +111,8 @@ class Workers(QObject):
         reported = 0.0
 
         def check() -> None:
-            if not job.urgent and not job.title:
-                # The wait is bounded because the urgent job may need a lock that this one holds.
-                self._calm.wait(_GIVE_WAY_SECONDS)
+            if job.patience:
+                self._calm.wait(job.patience)
             if job.cancelled.is_set():
                 raise Cancelled
 
@@ -142,7 +144,10 @@ class Workers(QObject):
             job.stopped()
             if job.cancelled.is_set():
                 return
-            if error:
+            if type(error) in job.recover:
+                # Its dialog runs an event loop, so other jobs must be able to start first.
+                self._posted.emit(lambda: job.recover[type(error)](error))  # type: ignore[index]
+            elif error:
                 self.failed.emit(error)
             else:
                 for answer in future.result():

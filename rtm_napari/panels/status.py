@@ -1,0 +1,187 @@
+"""The main dock's banner, which says what to do next or what went wrong, and its progress line."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFrame, QProgressBar, QVBoxLayout, QWidget
+from superqt import QElidingLabel
+
+from rtm_core import RtmError, WeightsUnavailable
+from rtm_napari.panels.step import set_state
+from rtm_napari.window import dialogs, guide
+from rtm_napari.window.controller import PREPARE, Controller
+from rtm_napari.window.opener import Opener
+from rtm_napari.window.text import button, explain, plain_label, plural, row
+
+if TYPE_CHECKING:
+    from rtm_core.project.snapshot import Snapshot
+
+Offers = Mapping[str, tuple[str, Callable[[], object]]]
+"""By button text, its tooltip and what it does."""
+
+
+class Banner(QFrame):
+    def __init__(self, controller: Controller, opener: Opener) -> None:
+        super().__init__()
+        self.setObjectName("rtm_banner")
+        self._controller, self._opener = controller, opener
+        self._note: tuple[str, Offers, object] | None = None
+        self._task: tuple[str, Offers] | None = None
+        self._no_weights = False
+        self.label = plain_label()
+        self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.label.setMinimumHeight(2 * self.label.fontMetrics().lineSpacing())
+        self.buttons = [button("", "", lambda index=index: self._press(index)) for index in range(2)]  # type: ignore[misc]
+        self._offers: Offers = {}
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 3, 6, 3)
+        layout.setSpacing(2)
+        layout.addWidget(self.label)
+        layout.addLayout(row(*self.buttons))
+        controller.labels_changed.connect(self.refresh)
+        controller.project_changed.connect(self._on_project)
+        controller.failed.connect(self._on_failure)
+        controller.noted.connect(self.note)
+        self.refresh()
+
+    def note(self, text: str, offers: Offers | None = None) -> None:
+        """Show a line until the project next changes."""
+        project = self._controller.project
+        self._note = text, offers or {}, project and project.revision
+        self.refresh()
+
+    def set_task(self, text: str = "", offers: Offers | None = None) -> None:
+        """Show an instruction until it is replaced, or removed with no arguments."""
+        self._task = (text, offers or {}) if text else None
+        self.refresh()
+
+    def refresh(self) -> None:
+        project = self._controller.project
+        if self._note and self._note[2] != (project and project.revision):
+            self._note = None
+        problem = self._problem()
+        text, self._offers = problem or self._task or (self._note or (guide.next_step(project)[1], {}))[:2]
+        self.label.setText(text)
+        offers = list(self._offers.items())
+        for index, control in enumerate(self.buttons):
+            control.setVisible(index < len(offers))
+            if index < len(offers):
+                control.setText(offers[index][0])
+                explain(control, offers[index][1][0])
+        set_state(self, "problem", problem is not None)
+
+    def _press(self, index: int) -> None:
+        list(self._offers.values())[index][1]()
+
+    def _problem(self) -> tuple[str, Offers] | None:
+        project = self._controller.project
+        if project and project.unsaved:
+            return "The latest work could not be saved. It is safe for as long as napari stays open.", {
+                "Try again": ("Save in the same folder.", self._controller.save),
+                "Save elsewhere…": ("Go on in another folder.", self._opener.save_as),
+            }
+        if self._no_weights:
+            return "The pretrained network could not be downloaded. Classic features work without it.", {
+                "Use classic features": ("They need no download, and are less accurate.", self._use_classic),
+                "Choose weights file…": ("A model.safetensors from another computer.", self._choose_weights),
+            }
+        if project and (missing := project.missing):
+            return (
+                f"{plural(len(missing), 'image')} cannot be found, such as {missing[0]}. The labels are kept.",
+                {
+                    "Find them…": ("Choose the folder that the images are in now.", self._relink),
+                    "Remove them": ("Take them and their labels out of the project.", self._remove_missing),
+                },
+            )
+        return None
+
+    def _on_project(self) -> None:
+        self._no_weights, self._note = False, None
+        if (project := self._controller.project) and (changed := project.changed):
+            self.note(
+                f"{plural(len(changed), 'image')} changed on disk, such as {changed[0]}. Check the labels."
+            )
+
+    def _on_failure(self, error: RtmError) -> None:
+        self._no_weights |= isinstance(error, WeightsUnavailable)
+        self.refresh()
+
+    def _use_classic(self) -> None:
+        self._controller.edit(lambda project: project.configure(features="classic"))
+        self._resume()
+
+    def _choose_weights(self) -> None:
+        if file := dialogs.file(self, "Choose the weights", "Weights (*.safetensors)"):
+
+            def install(*_: object) -> None:
+                from rtm_core.features.weights import install_weights
+
+                install_weights(file)
+
+            self._controller.run("weights", install, lambda _: self._resume(), "Reading the weights")
+
+    def _resume(self) -> None:
+        self._no_weights = False
+        self.refresh()
+        self._controller.resume()
+
+    def _relink(self) -> None:
+        if folder := dialogs.folder(self, "Where are the images now?"):
+            self._controller.change(
+                "Looking for the images",
+                lambda project, progress: project.relink(folder, progress),
+                lambda found: self.note(f"Found {plural(len(found), 'image')}."),
+            )
+
+    def _remove_missing(self) -> None:
+        self._controller.edit(lambda project: project.remove_images(project.missing))
+
+
+class ProgressLine(QWidget):
+    """Progress and Cancel while there is work, and otherwise what the work runs on."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller, self._device = controller, ""
+        self.label = QElidingLabel()
+        self.label.setTextFormat(Qt.TextFormat.PlainText)
+        self.bar = QProgressBar()
+        self.bar.setTextVisible(False)
+        self.bar.setFixedSize(90, 10)
+        self.cancel = button("Cancel", "Stop this. Nothing that you made is lost.", controller.cancel)
+        self.setLayout(row(self.label, self.bar, self.cancel, stretch=self.label))
+        self.setFixedHeight(24)
+        controller.busy_changed.connect(self.refresh)
+        controller.workers.progressed.connect(self.refresh)
+        controller.project_changed.connect(self._find_device)
+        self.refresh()
+
+    def refresh(self) -> None:
+        jobs = [job for job in self._controller.workers.jobs() if job.title]
+        self.bar.setVisible(bool(jobs))
+        self.cancel.setVisible(bool(jobs))
+        if not jobs:
+            self.label.setText(self._device)
+            return
+        job = min(jobs, key=lambda job: (not job.status[0], job.channel == PREPARE))
+        stage, done, total = job.status
+        self.bar.setRange(0, 1000 if total else 0)
+        self.bar.setValue(1000 * done // max(total, 1))
+        self.label.setText(f"{stage or job.title}…" + (f" {100 * done // total}%" if total else ""))
+
+    def _find_device(self) -> None:
+        def find(snapshot: "Snapshot", _: object) -> str:
+            if snapshot.feature_settings.features == "classic":
+                return "Classic features, on the CPU"
+            from rtm_core.features.backbone import device
+
+            return (
+                f"Deep features, on the {device()}" if device() == "CPU" else f"Deep features, on {device()}"
+            )
+
+        self._controller.run("device", find, self._show_device)
+
+    def _show_device(self, text: str) -> None:
+        self._device = text
+        self.refresh()
