@@ -55,3 +55,42 @@ class ModelSettings(Settings):
         title="Model",
         description="rtm is the region-centered topic model; the others are its predecessors.",
     )
+    preset: Literal["default", "paper"] = Field(
+        "default",
+        title="Preset",
+        description="paper runs the model as published; it suits classic features and about 30 regions per image.",
+    )
+    multinomial: bool = Field(
+        False,
+        title="Multinomial appearance",
+        description="Score a region word by word, in place of kernel logistic regression.",
+    )
+    context: bool = Field(
+        True, title="Context", description="Use which topics tend to lie next to which."
+    )
+    image_mix: bool = Field(
+        True, title="Image mix", description="Favour the topics that the rest of the image holds."
+    )
+    smoothing: bool = Field(
+        True, title="Smoothing", description="Let regions that look alike in one image share their evidence."
+    )
+    location: bool = Field(
+        True, title="Location", description="Use where in the image a topic tends to be, if that proves to help."
+    )
+    image_evidence: bool = Field(
+        True, title="Image evidence", description="Use the look of the whole image, if that proves to help."
+    )
+    unlabelled: bool = Field(
+        True, title="Learn from unlabelled regions", description="Train on the model's own guesses as well."
+    )
+    validate_features: bool = Field(
+        True,
+        title="Choose the feature mix",
+        description="Weigh colour, texture and the network by how well they predict held-out images.",
+    )
+    refine: bool = Field(
+        True, title="Refine to the pixel", description="Move mask outlines from region borders onto image edges."
+    )
+    hard_labels: bool = Field(
+        False, title="Hard labels", description="Force each painted region to its class, however it looks."
+    )

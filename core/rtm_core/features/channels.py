@@ -1,0 +1,55 @@
+"""Pixels with any number of channels, in the forms that regions, filters and the backbone take."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rtm_core.arrays import Array
+
+_SMOOTHING = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    valid: Array
+    """(H, W) where there is data. Elsewhere the other views hold the image's mean."""
+    rgb: Array
+    """(H, W, 3) in 0..1: the picture itself, or a false-colour one."""
+    planes: Array
+    """(H, W, C) lightly smoothed, on Lab's scale: Lab for a picture, otherwise every channel."""
+    is_picture: bool
+
+
+def is_picture(pixels: Array) -> bool:
+    return pixels.shape[2] in (1, 3)
+
+
+def views_of(pixels: Array, mixer: Array | None = None) -> Views:
+    """`pixels` is (H, W, C) in 0..1, with NaN for no data. Without a `mixer`, false colour is grey."""
+    pixels = np.ascontiguousarray(pixels, np.float32)
+    valid = np.ones(pixels.shape[:2], bool)
+    if np.isnan(pixels.sum()):
+        valid = ~np.isnan(pixels).any(2)
+        pixels = np.where(valid[..., None], pixels, pixels[valid].mean(0) if valid.any() else 0)
+    if is_picture(pixels):
+        rgb = pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+        planes = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)
+    else:
+        mixed = pixels.mean(2, keepdims=True).repeat(3, 2) if mixer is None else pixels @ mixer[:-1] + mixer[-1]
+        rgb, planes = mixed.clip(0, 1), pixels * 100
+    return Views(valid, rgb, cv2.GaussianBlur(planes, (5, 5), _SMOOTHING), is_picture(pixels))
+
+
+def fit_mixer(images: Iterable[Array]) -> Array:
+    """An affine map (C + 1, 3) to false colour: the first principal component is the brightness."""
+    sample = np.concatenate([image[::5, ::5].reshape(-1, image.shape[2]) for image in images])
+    sample = np.nan_to_num(sample[~np.isnan(sample).any(1)] if not np.isnan(sample).all() else sample)
+    spread = np.maximum(sample.std(0), 1e-4)
+    standard = (sample - sample.mean(0)) / spread
+    variances, axes = (part[..., ::-1][..., :3] for part in np.linalg.eigh(standard.T @ standard / len(sample)))
+    axes = axes * np.where(axes.sum(0) < 0, -1, 1) / np.sqrt(np.maximum(variances, 0.05))
+    colours = np.array([[0.18, 0.18, 0.18], [0.08, -0.08, 0], [0.04, 0.04, -0.08]])[: axes.shape[1]]
+    linear = axes @ colours / spread[:, None]
+    return np.vstack([linear, 0.45 - sample.mean(0) @ linear]).astype(np.float32)

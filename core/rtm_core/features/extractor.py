@@ -1,0 +1,116 @@
+"""From pixels to a table of regions."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+
+from rtm_core.arrays import Array, Arrays, nest, unnest
+from rtm_core.features import backbone
+from rtm_core.features.channels import Views, fit_mixer, is_picture, views_of
+from rtm_core.features.filters import filter_bank
+from rtm_core.features.pooling import grid_means, region_means
+from rtm_core.features.weights import ensure_weights
+from rtm_core.progress import Progress, silent
+from rtm_core.regions.graph import tabulate
+from rtm_core.regions.oversegment import regions_by_count, regions_by_size
+from rtm_core.regions.table import RegionTable
+from rtm_core.settings import FeatureSettings
+
+_VERSION = "1"
+"""Part of every cache key."""
+_SMALLEST_VIEW = 200
+"""An image with a shorter geometric-mean side is enlarged for the backbone, by up to four."""
+_DEEP_GAIN = 320
+"""Unit features are stored as int8; their components stay under 127 / 320."""
+_TEXTURE_PLANES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """All that is kept of one image, or one tile."""
+
+    regions: Array
+    """(H, W) int32 region of each pixel; −1 where there is no data."""
+    table: RegionTable
+    guide: Array
+    """(H, W, 3) uint8 colours, whose edges the masks follow."""
+
+    def to_arrays(self) -> Arrays:
+        regions = self.regions.astype(np.int16 if len(self.table) < 2**15 else np.int32)
+        return {"regions": regions, "guide": self.guide} | nest("table", self.table.to_arrays())
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        table = RegionTable.from_arrays(unnest("table", arrays))
+        return cls(arrays["regions"].astype(np.int32), table, arrays["guide"])
+
+
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    """The feature settings, with what was learned from the collection to apply them."""
+
+    settings: FeatureSettings
+    learned: Arrays
+
+    @classmethod
+    def fit(
+        cls, settings: FeatureSettings, sample: Sequence[Callable[[], Array]], progress: Progress = silent
+    ) -> Self:
+        """`sample` reads images or tiles spread over the collection."""
+        if settings.features == "deep":
+            ensure_weights(progress)
+        learned = {}
+        if sample and not is_picture(sample[0]()):
+            learned["mixer"] = fit_mixer(read() for read in sample)
+        return cls(settings, learned)
+
+    @cached_property
+    def key(self) -> str:
+        digest = hashlib.sha256(_VERSION.encode())
+        for name, array in sorted(self.to_arrays().items()):
+            digest.update(name.encode() + array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def prepare(self, pixels: Array, scores: Array | None = None) -> Prepared:
+        """`pixels` is (H, W, C) in 0..1 with NaN for no data; `scores` (H, W, M) are further evidence."""
+        views = views_of(pixels, self.learned.get("mixer"))
+        regions = _regions(views, self.settings)
+        count = int(regions.max()) + 1
+        textured = 1 if views.is_picture else min(pixels.shape[2], _TEXTURE_PLANES)
+        features = filter_bank(views.planes, regions, count, textured)
+        if scores is not None:
+            features["scores"] = region_means(regions, count, np.nan_to_num(scores).astype(np.float32))
+        if self.settings.features == "deep":
+            features |= _deep_features(views, regions, count)
+        guide = cv2.convertScaleAbs(cv2.GaussianBlur(views.rgb, (3, 3), 0.6), alpha=255)
+        return Prepared(regions, tabulate(regions, features), guide)
+
+    def to_arrays(self) -> Arrays:
+        return {"settings": np.array(self.settings.model_dump_json())} | nest("learned", self.learned)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(FeatureSettings.model_validate_json(str(arrays["settings"])), unnest("learned", arrays))
+
+
+def oversegment(pixels: Array, settings: FeatureSettings) -> Array:
+    """The region map that `Extractor.prepare` would give, without the features."""
+    return _regions(views_of(pixels), settings)
+
+
+def _regions(views: Views, settings: FeatureSettings) -> Array:
+    if settings.regions:
+        return regions_by_count(views.planes, views.valid, settings.regions)
+    return regions_by_size(views.planes, views.valid, settings.region_size)
+
+
+def _deep_features(views: Views, regions: Array, count: int) -> Arrays:
+    scale = float(np.clip(_SMALLEST_VIEW / regions.size**0.5, 1, 4))
+    grid, summary = backbone.describe(views.rgb, scale)
+    pooled = np.rint(grid_means(regions, count, grid * _DEEP_GAIN)).clip(-127, 127).astype(np.int8)
+    return {"deep": pooled, "image": summary}

@@ -1,0 +1,62 @@
+"""A filter bank over a Gaussian pyramid, averaged in each region."""
+
+import cv2
+import numpy as np
+
+from rtm_core.arrays import Array, Arrays
+from rtm_core.features.pooling import grid_means, region_means
+
+_LEVELS = 6
+_TEXTURE_LEVELS = 4
+_POOLED_FROM = 2
+"""Coarser responses are gathered on this level's grid, a quarter of the image's side."""
+
+
+def filter_bank(planes: Array, regions: Array, count: int, texture_planes: int) -> Arrays:
+    """Describe each region of smoothed `planes` (H, W, C); texture is measured on the first few.
+
+    colour    the planes at three scales
+    relative  the same, less their mean over the image
+    contrast  differences between successive scales: spots and ridges, with their sign
+    texture   edge strength and elongation, in the region and around it, at four scales
+    """
+    pyramid = [planes]
+    for _ in range(_LEVELS - 1):
+        pyramid.append(np.atleast_3d(cv2.pyrDown(pyramid[-1])))
+    levels = np.split(_pool(pyramid, regions, count), _LEVELS, axis=1)
+    colour = np.hstack(levels[::2])
+    responses = [
+        response
+        for level in pyramid[:_TEXTURE_LEVELS]
+        for channel in range(texture_planes)
+        for response in _texture(np.ascontiguousarray(level[..., channel]))
+    ]
+    mean = np.average(colour, axis=0, weights=np.bincount(regions.ravel() + 1)[1:]) if count else 0
+    return {
+        "colour": colour,
+        "relative": colour - np.float32(mean),
+        "contrast": np.hstack(levels[:-1]) - np.hstack(levels[1:]),
+        "texture": np.sqrt(np.maximum(_pool(responses, regions, count), 0)),
+    }
+
+
+def _texture(plane: Array) -> tuple[Array, Array]:
+    dx, dy, dxx, dyy, dxy = (cv2.Sobel(plane, -1, *order) for order in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1)))
+    edges = cv2.magnitude(dx, dy)
+    energies = cv2.merge([edges, cv2.absdiff(dxx, -dyy)])
+    return cv2.merge([edges, cv2.magnitude(dxx - dyy, 2 * dxy)]), cv2.pyrDown(cv2.pyrDown(energies))
+
+
+def _pool(responses: list[Array], regions: Array, count: int) -> Array:
+    """Region means of responses at any pyramid levels, side by side in the order given."""
+    height, width = regions.shape
+    small = (-(-width // 2**_POOLED_FROM), -(-height // 2**_POOLED_FROM))
+    coarse = [index for index, response in enumerate(responses) if response.shape[1::-1] <= small]
+    stack = np.dstack([cv2.resize(responses[index], small) for index in coarse])
+    ends = np.cumsum([responses[index].shape[2] for index in coarse])
+    pooled = dict(zip(coarse, np.split(grid_means(regions, count, stack), ends[:-1], axis=1), strict=True))
+    for index, response in enumerate(responses):
+        if index not in pooled:
+            full = response if response.shape[:2] == regions.shape else cv2.resize(response, (width, height))
+            pooled[index] = region_means(regions, count, np.atleast_3d(full))
+    return np.hstack([pooled[index] for index in range(len(responses))])

@@ -1,0 +1,108 @@
+"""From probabilities per region to a label per pixel, following the image's edges."""
+
+import numpy as np
+from numba import njit
+
+from rtm_core.arrays import Array
+
+_TAPS = np.array(
+    [
+        (round(radius * np.sin(angle)), round(radius * np.cos(angle)))
+        for radius, count, turn in ((0, 1, 0), (2, 6, 0), (4, 8, 0.5), (7, 8, 0))
+        for angle in (np.arange(count) + turn) * 2 * np.pi / count
+    ]
+)
+"""Where a pixel looks for votes, as (row, column) offsets."""
+_TOLERANCE = 2.0
+"""A voter counts for 1/e when its colour is this many typical pixel-to-pixel steps away."""
+
+
+def pixel_labels(regions: Array, guide: Array, probabilities: Array, groups: Array, refine: bool) -> Array:
+    """The likeliest column (H, W) of `probabilities` (R, K), in the likeliest of `groups` (K,); −1 for no data."""
+    probabilities = np.ascontiguousarray(probabilities, np.float32)
+    return _vote(regions, guide, probabilities, groups, _taps(refine), _falloff(guide))
+
+
+def pixel_probabilities(regions: Array, guide: Array, probabilities: Array, refine: bool) -> Array:
+    """The (H, W, K) probabilities from which `pixel_labels` chooses."""
+    probabilities = np.ascontiguousarray(probabilities, np.float32)
+    return _blend(regions, guide, probabilities, _taps(refine), _falloff(guide))
+
+
+def _taps(refine: bool) -> Array:
+    return _TAPS if refine else _TAPS[:1]
+
+
+def _falloff(guide: Array) -> Array:
+    """A voter's weight, by the summed absolute difference of its colour."""
+    rows = guide[::8].astype(np.int16)
+    step = np.abs(rows - np.roll(rows, 2, 1)).sum(2).mean() + 1
+    return np.exp(-np.arange(3 * 255 + 1) / (_TOLERANCE * step)).astype(np.float32)
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _gather(
+    regions: Array, guide: Array, probabilities: Array, taps: Array, falloff: Array, y: int, x: int, out: Array
+) -> None:
+    out[:] = 0
+    for tap in range(len(taps)):
+        v, u = y + taps[tap, 0], x + taps[tap, 1]
+        if 0 <= v < regions.shape[0] and 0 <= u < regions.shape[1] and regions[v, u] >= 0:
+            distance = 0
+            for c in range(3):
+                distance += abs(np.int32(guide[y, x, c]) - np.int32(guide[v, u, c]))
+            weight, region = falloff[distance], regions[v, u]
+            for k in range(len(out)):
+                out[k] += weight * probabilities[region, k]
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _choose(scores: Array, groups: Array, totals: Array) -> int:
+    totals[:] = 0
+    for k in range(len(scores)):
+        totals[groups[k]] += scores[k]
+    best = 0
+    for k in range(1, len(scores)):
+        if totals[groups[k]] > totals[groups[best]] or (groups[k] == groups[best] and scores[k] > scores[best]):
+            best = k
+    return best
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _vote(regions: Array, guide: Array, probabilities: Array, groups: Array, taps: Array, falloff: Array) -> Array:
+    height, width = regions.shape
+    scores, totals = np.empty(len(groups), np.float32), np.empty(len(groups), np.float32)
+    winners = np.full(len(probabilities) + 1, -1, np.int16)
+    for region in range(len(probabilities)):
+        winners[region] = _choose(probabilities[region], groups, totals)
+    plain = np.empty((height, width), np.int16)
+    for y in range(height):
+        for x in range(width):
+            plain[y, x] = winners[regions[y, x]]
+    labels = plain.copy()
+    disputed = np.empty(width, np.bool_)
+    for y in range(height):
+        disputed[:] = False
+        for tap in range(len(taps)):
+            v, shift = y + taps[tap, 0], taps[tap, 1]
+            if 0 <= v < height and abs(shift) < width:
+                start, stop = max(0, -shift), min(width, width - shift)
+                here, there, flags = plain[y, start:stop], plain[v, start + shift :], disputed[start:stop]
+                for x in range(stop - start):
+                    flags[x] |= here[x] != there[x]
+        for x in range(width):
+            if disputed[x] and plain[y, x] >= 0:
+                _gather(regions, guide, probabilities, taps, falloff, y, x, scores)
+                labels[y, x] = _choose(scores, groups, totals)
+    return labels
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _blend(regions: Array, guide: Array, probabilities: Array, taps: Array, falloff: Array) -> Array:
+    blended = np.zeros((*regions.shape, probabilities.shape[1]), np.float32)
+    for y in range(regions.shape[0]):
+        for x in range(regions.shape[1]):
+            if regions[y, x] >= 0:
+                _gather(regions, guide, probabilities, taps, falloff, y, x, blended[y, x])
+                blended[y, x] /= blended[y, x].sum()
+    return blended
