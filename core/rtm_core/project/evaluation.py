@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images.masks import MaskSet, open_masks
+from rtm_core.images.source import UnreadableImage
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.export import STALE
-from rtm_core.project.files import UnreadableImage
 from rtm_core.project.imports import _counterpart
 from rtm_core.project.insight.places import model_of
 from rtm_core.project.legend import Legend
@@ -43,6 +43,15 @@ class Evaluation:
         return "\n\n".join([*parts, "\n".join(self.notes)]).rstrip()
 
 
+class Assignment(NamedTuple):
+    """How topics are read as the classes of the masks."""
+
+    titles: tuple[str, ...]
+    rows: dict[int, int]
+    """By topic id, the index in `titles`."""
+    notes: list[str]
+
+
 def evaluate(
     snapshot: "Snapshot",
     masks: Path,
@@ -63,20 +72,11 @@ def evaluate(
     total = sum(counts for _, counts in tallies.values())
     if not np.any(total):
         raise RtmError(next(iter(skipped.values()), f"The masks in {masks} label no pixel that has data."))
-    notes = [*truth.notes, *[STALE] * snapshot.stale]
     if match or not snapshot.legend.names:
-        titles, rows = tuple(truth.legend.names.values()), _matched(np.asarray(total), topics)
-        pairs = ", ".join(f"{topic}={titles[row]}" for topic, row in rows.items())
-        notes.append(f"Topics were matched one to one with the classes: {pairs}.")
+        titles, rows, notes = _by_overlap(truth, np.asarray(total), topics)
     else:
-        owners = _owners(snapshot.legend, truth)
-        titles = tuple(owners)
-        rows = {
-            t: list(owners.values()).index(c)
-            for t, c in snapshot.legend.names.items()
-            if c in owners.values()
-        }
-        notes += _pairing_notes(owners, truth)
+        titles, rows, notes = _by_name(truth, snapshot.legend)
+    notes = [*truth.notes, *notes, *[STALE] * snapshot.stale]
     gather = np.eye(len(titles) + 1, dtype=np.int64)[[rows.get(topic, -1) for topic in topics]]
     scores = {
         key: Scores(images, titles, counts @ gather)
@@ -123,12 +123,23 @@ def _tally(
     return {key: (tuple(names), np.sum([by_image[n] for n in names], 0)) for key, names in groups.items()}
 
 
-def _matched(counts: Array, topics: Sequence[int]) -> dict[int, int]:
-    """The row of each topic in the one-to-one assignment under which most pixels agree."""
+def _by_overlap(truth: MaskSet, counts: Array, topics: Sequence[int]) -> Assignment:
+    """The one-to-one assignment under which most pixels agree."""
     from scipy.optimize import linear_sum_assignment
 
-    columns, rows = linear_sum_assignment(counts.T, maximize=True)
-    return {topics[column]: int(row) for column, row in zip(columns, rows, strict=True)}
+    titles = tuple(truth.legend.names.values())
+    columns, best = linear_sum_assignment(counts.T, maximize=True)
+    rows = {topics[column]: int(row) for column, row in zip(columns, best, strict=True)}
+    pairs = ", ".join(f"{topic}={titles[row]}" for topic, row in rows.items())
+    return Assignment(titles, rows, [f"Topics were matched one to one with the classes: {pairs}."])
+
+
+def _by_name(truth: MaskSet, legend: Legend) -> Assignment:
+    """Each topic stands for its class."""
+    owners = _owners(legend, truth)
+    row_of = {class_id: row for row, class_id in enumerate(owners.values())}
+    rows = {topic: row_of[class_id] for topic, class_id in legend.names.items() if class_id in row_of}
+    return Assignment(tuple(owners), rows, list(_pairing_notes(owners, truth)))
 
 
 def _owners(legend: Legend, truth: MaskSet) -> dict[str, int | None]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
-from rtm_core.images.source import ImageSource
+from rtm_core.images.source import ImageSource, UnreadableImage
 from rtm_core.images.window import Window
 from rtm_core.images.writing import Reader, write_mask
 from rtm_core.progress import Progress, silent
@@ -22,7 +22,6 @@ from rtm_core.project.exports.overlays import overlay_reader
 from rtm_core.project.exports.prediction import Prediction
 from rtm_core.project.exports.records import ImageResult, Records
 from rtm_core.project.exports.settings import ExportSettings
-from rtm_core.project.files import UnreadableImage
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
