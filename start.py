@@ -88,7 +88,7 @@ def install(extra):
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, clear=True, symlinks=os.name != "nt")
     if not any(SCRIPTS.glob("pip*")):
-        run(PYTHON, "-m", "ensurepip", stdout=subprocess.DEVNULL)
+        run(PYTHON, "-m", "ensurepip", "--default-pip", stdout=subprocess.DEVNULL)
     run(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "-e", f".[{extra}]", cwd=ROOT)
     stamp.write_text(digest)
 
