@@ -26,8 +26,10 @@ def progress_bars() -> Iterator[Progress]:
             if (stage, total) != current or done < bar.pos:
                 stack.close()
                 current = stage, total
-                options = {"label": stage, "file": sys.stderr, "show_pos": total > 0, "show_eta": total > 0}
-                bar = stack.enter_context(typer.progressbar(length=max(total, done, 1), **options))  # type: ignore[call-overload]
+                shown = typer.progressbar(
+                    length=max(total, 1), label=stage, file=sys.stderr, show_pos=total > 0
+                )
+                bar = stack.enter_context(shown)
             bar.update(done - bar.pos)
 
         yield progress

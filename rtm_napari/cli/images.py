@@ -9,6 +9,7 @@ from rtm_core.errors import RtmError
 from rtm_napari.cli.arguments import Axes, Folder, Images, Names, Scheduler, Scores, Weights, open_project
 from rtm_napari.cli.console import count, finish, print_notes, print_table, progress_bars, say
 from rtm_napari.cli.flags import flag, shown
+from rtm_napari.cli.status import print_changed
 
 if TYPE_CHECKING:
     from rtm_core import Project
@@ -57,6 +58,7 @@ def add(
 def _add(
     project: "Project", images: list[Path], axes: str | None, scores: Path | None, scheduler: str | None
 ) -> None:
+    print_changed(project)
     with progress_bars() as progress:
         result = project.add_images(images, axes, progress)
         if scores is not None:

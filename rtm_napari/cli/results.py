@@ -18,7 +18,7 @@ from rtm_napari.cli.arguments import (
     open_project,
 )
 from rtm_napari.cli.console import count, finish, print_notes, progress_bars, say
-from rtm_napari.cli.status import print_topics
+from rtm_napari.cli.status import print_changed, print_topics
 
 if TYPE_CHECKING:
     from rtm_core.project.exports.export import ExportResult
@@ -41,8 +41,10 @@ def export(
 
     Painted pixels keep their label. An export that was interrupted resumes where it stopped.
     """
+    project = open_project(folder)
+    print_changed(project)
     with progress_bars() as progress:
-        result = open_project(folder).export(out, progress, scheduler=scheduler, **settings)
+        result = project.export(out, progress, scheduler=scheduler, **settings)
     print_export(result)
 
 

@@ -30,6 +30,12 @@ def print_classes(project: "Project") -> None:
     print_table(["class", "name", "colour", "topics"], rows)
 
 
+def print_changed(project: "Project") -> None:
+    for name in project.changed:
+        advice = " Check that its labels still fit." * (name in project.state.labels)
+        say(f"Changed: {project.path(name)}.{advice}")
+
+
 def list_topics(folder: Folder) -> None:
     """List the topics, with their share of the pixels."""
     from rtm_core.project.insight.survey import survey
@@ -50,7 +56,6 @@ def status(
 ) -> None:
     """Show a project's images, classes and next step."""
     project = open_project(folder)
-    missing, changed = project.missing, project.changed
     say(
         f"{project.folder}: {count(len(project.images), 'image')}, {len(project.labelled):,} with labels, "
         f"{len(project.categories):,} with a category; {project.feature_settings.features} features; "
@@ -60,10 +65,9 @@ def status(
         print_classes(project)
     if images:
         _print_images(project)
-    for name in missing:
+    for name in project.missing:
         say(f"Missing: {project.path(name)}. Its labels are kept; `rtm relink` finds it again.")
-    for name in changed:
-        say(f"Changed: {project.path(name)}. Check that its labels still fit.")
+    print_changed(project)
     say(f"Next: {_next_step(project)}")
 
 

@@ -10,7 +10,7 @@ from rtm_core.errors import RtmError
 from rtm_core.progress import Progress
 from rtm_napari.cli.arguments import Folder, Weights, open_project
 from rtm_napari.cli.console import finish, progress_bars
-from rtm_napari.cli.status import print_topics
+from rtm_napari.cli.status import print_changed, print_topics
 
 if TYPE_CHECKING:
     from rtm_core import Project
@@ -24,6 +24,7 @@ _PER_RUN = ("topics", "seed", "model")
 
 def _learn(folder: Path, learn: "Callable[[Project, Progress], Outcome]") -> None:
     project = open_project(folder)
+    print_changed(project)
     with progress_bars() as progress:
         outcome = learn(project, progress)
     print_topics(project)

@@ -134,17 +134,20 @@ class Contents(ABC):
     def labels(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         """(H, W) uint8 class ids, 0 where nothing is labelled."""
         files = self.files
-        return files.canvas(name, files.state.labels).read(plane, files.window(name, plane, window))
+        window = files.window(name, plane, window)
+        return files.canvas(name, files.state.labels).read(plane, window)
 
     def excluded(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         """(H, W) bool, true where the user excluded the image."""
         files = self.files
-        return files.canvas(name, files.state.excluded).read(plane, files.window(name, plane, window)) > 0
+        window = files.window(name, plane, window)
+        return files.canvas(name, files.state.excluded).read(plane, window) > 0
 
     def label_files(self, name: str, plane: int = 0, window: Window | None = None) -> tuple[str, ...]:
         """Names that change whenever the labels in a window do. Empty if it has none."""
         files = self.files
-        return files.canvas(name, files.state.labels).files(plane, files.window(name, plane, window))
+        window = files.window(name, plane, window)
+        return files.canvas(name, files.state.labels).files(plane, window)
 
     def labelled_windows(self, name: str) -> list[tuple[int, Window]]:
         """The planes and windows outside which an image has no labels."""

@@ -79,6 +79,8 @@ class Documents:
         if arrays := disk.load(key):
             return Prepared.from_arrays(arrays)
         prepared = self.extractor.prepare(self.files.pixels(tile), self.files.scores(tile))
+        if self.key(tile) != key:
+            raise UnreadableImage(f"{self.files.source(tile.image).path} changed while in use. Try again.")
         if disk.project:
             disk.save(key, prepared.to_arrays())
         return prepared

@@ -38,6 +38,7 @@ class Files:
 
     def window(self, name: str, plane: int, window: Window | None) -> Window:
         """The window asked for, checked; the whole plane by default."""
+        self.workspace.library.now(self.recorded(name).file, again=True)
         entry = self.entry(name)
         if not 0 <= plane < entry.planes:
             raise RtmError(f"{name} has no plane {plane}. Its planes are 0 to {entry.planes - 1}.")

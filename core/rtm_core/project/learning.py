@@ -98,6 +98,7 @@ class _Lesson:
 
 def discover(snapshot: "Snapshot", progress: Progress, rest: bool, fields: dict[str, Any]) -> Outcome:
     settings = changed(snapshot.model_settings, fields)
+    snapshot.workspace.library.rescan()
     old = _editable_model(snapshot) if rest else None
     lesson = _Lesson(snapshot, progress, settings)
     if old is None:

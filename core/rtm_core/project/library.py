@@ -14,7 +14,8 @@ from rtm_core.project.state import FileStamp, ImageEntry, Reading
 
 HASHED_BYTES = 2**30
 """Reading a larger file just to recognise it would take too long, so its size and time stand for it."""
-OPEN_SOURCES = 256
+OPEN_SOURCES = 4096
+"""Sources hold only headers."""
 
 
 def relative_path(path: Path, folder: Path) -> str:
@@ -88,21 +89,29 @@ class Library:
         return stamp
 
     def now(self, recorded: FileStamp, again: bool = False) -> FileStamp | None:
-        """The stamp that a file has now, or None if it is missing."""
-        known = self._stamps.get(recorded.path, recorded)
-        seen = recorded.path in self._stamps
+        """The stamp that a file had when last looked at, or has now with `again`. None if it is missing."""
+        if recorded.path not in self._stamps:
+            stamp = self._stamps[recorded.path] = self._look(recorded)
+            self.restamped |= stamp not in (None, recorded)
         # A Zarr folder has too many files to look through at every step.
-        if seen and (not again or (known and self.path(recorded).is_dir())):
-            return known
-        stamp = self._stamps[recorded.path] = self._look(known or recorded)
-        self.version += seen and stamp != known
-        self.restamped |= stamp is not None and stamp != recorded
-        return stamp
+        elif again and not (self._stamps[recorded.path] and self.path(recorded).is_dir()):
+            self._look_again(recorded)
+        return self._stamps[recorded.path]
 
-    def forget(self) -> None:
-        """Look at every file again when it is next needed."""
-        self._stamps, self.damaged = {}, {}
-        self.version += 1
+    def rescan(self) -> None:
+        """Look again at every file seen so far, and give the damaged ones another chance."""
+        for path in list(self._stamps):
+            self._look_again(unseen_stamp(path))
+        if self.damaged:
+            self.damaged = {}
+            self.version += 1
+
+    def _look_again(self, recorded: FileStamp) -> None:
+        known = self._stamps[recorded.path]
+        if (stamp := self._look(known or recorded)) != known:
+            self._stamps[recorded.path] = stamp
+            self.version += 1
+            self.restamped = True
 
     def _look(self, known: FileStamp) -> FileStamp | None:
         path = self.path(known)
@@ -154,8 +163,10 @@ class Library:
     def current(self, entry: ImageEntry, reading: Reading) -> ImageEntry | None:
         """An entry brought up to date, or None if its file is missing. Opens only a file that changed."""
         stamp = self.now(entry.file)
-        if stamp is None or stamp == entry.file:
-            return stamp and entry
+        if stamp is None:
+            return None
+        if stamp is entry.file or stamp == entry.file:
+            return entry
         if stamp.digest == entry.file.digest:
             return entry.but(file=stamp)
         source = self.source(entry, reading)

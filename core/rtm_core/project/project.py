@@ -129,7 +129,7 @@ class Project(Editor):
 
     def relink(self, folder: str | Path, progress: Progress = silent) -> tuple[str, ...]:
         """Look for the missing images in a folder. Returns the names of those found."""
-        self.workspace.library.forget()
+        self.workspace.library.rescan()
         found = relinking.relocated(self.files, Path(folder), progress)
         self._change(lambda state: gathering.with_entries(state, found))
         return tuple(found)
@@ -177,16 +177,16 @@ class Project(Editor):
 
     def prepare(self, progress: Progress = silent, scheduler: str | None = None) -> dict[str, str]:
         """Compute the regions and features that are not cached. Returns `skipped`."""
-        self.workspace.library.forget()
+        self.workspace.library.rescan()
         skipped = self.snapshot().prepare(progress, scheduler)
         self._record_stamps(edited_too=True)
         return skipped
 
     def _record_stamps(self, edited_too: bool) -> None:
         library = self.workspace.library
-        if library.restamped:
-            self._change(lambda state: gathering.up_to_date(self._files(state), edited_too))
+        if edited_too or library.restamped:
             library.restamped = False
+            self._change(lambda state: gathering.up_to_date(self._files(state), edited_too))
 
     def apply(self, outcome: Outcome) -> Outcome:
         """Adopt a model learned from a snapshot. Strokes and names made meanwhile are kept."""
@@ -231,7 +231,7 @@ class Project(Editor):
 
     def export(self, out: str | Path, progress: Progress = silent, **options: Any) -> "ExportResult":
         """Write the masks of the project's images. The options are the fields of `ExportSettings`."""
-        self.workspace.library.forget()
+        self.workspace.library.rescan()
         return self.snapshot().export(out, progress, **options)
 
     def predict(

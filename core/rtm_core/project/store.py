@@ -120,12 +120,18 @@ class Store:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        from filelock import FileLock
+        from filelock import FileLock, Timeout
 
         if self._signature is not None and not (self.folder / MANIFEST).exists():
             raise FileNotFoundError("the folder was moved or deleted")
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(own(self.folder, LOCK), timeout=LOCK_SECONDS):
+        try:
+            held = FileLock(own(self.folder, LOCK)).acquire(LOCK_SECONDS)
+        except Timeout as error:
+            raise RtmError(
+                f"Another program is keeping {self.folder} locked. Close it, then save again."
+            ) from error
+        with held:
             yield
 
     def _write(self) -> None:
