@@ -76,4 +76,4 @@ def _meanings(snapshot: "Snapshot", tile: "Tile") -> Array:
     members = groups(snapshot, "class")
     meanings = membership(model_of(snapshot).topics, members) @ [group.meaning for group in members]
     by_region = np.append(meanings[snapshot.inference(tile).probabilities.argmax(1)], 0).astype(np.int32)
-    return by_region[snapshot.prepared(tile).regions[tile.core.relative_to(tile.padded).slices]]
+    return by_region[snapshot.prepared(tile).regions[tile.inner]]

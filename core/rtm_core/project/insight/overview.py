@@ -11,7 +11,7 @@ from rtm_core.project.insight.survey import PRESENT, Survey
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
 
-Order = Literal["name", "share", "least confident", "most confident"]
+Order = Literal["name", "share", "labelled", "least confident", "most confident"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ def list_images(snapshot: "Snapshot", survey: Survey | None, query: Query) -> li
         entries = [entry for entry in entries if entry.share and entry.share >= least * (1 - 1e-6)]
     if query.order == "share":
         entries.sort(key=lambda entry: -(entry.share or 0))
+    elif query.order == "labelled":
+        entries.sort(key=lambda entry: not entry.labelled)
     elif query.order != "name":
         sign = 1 if query.order == "least confident" else -1
         entries.sort(key=lambda entry: sign * entry.confidence.level if entry.confidence else np.inf)

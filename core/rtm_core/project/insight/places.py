@@ -8,6 +8,7 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
+from rtm_core.progress import Progress
 from rtm_core.regions.table import RegionTable
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Region:
     def place(self, snapshot: "Snapshot") -> Place:
         """The region's most central pixel that its tile owns. A centroid can lie outside the region."""
         core = self.tile.core
-        mask = self.mask(snapshot)[core.relative_to(self.tile.padded).slices]
+        mask = self.mask(snapshot)[self.tile.inner]
         pixels = np.argwhere(mask) if mask.any() else np.array([core.shape]) // 2
         row, column = pixels[np.square(pixels - pixels.mean(0)).sum(1).argmin()]
         return Place(self.tile.image, self.tile.plane, core.top + int(row), core.left + int(column))
@@ -54,21 +55,21 @@ def model_of(snapshot: "Snapshot") -> "TopicModel":
     return snapshot.model
 
 
-def spread(items: Sequence[T]) -> list[T]:
+def interleaved(items: Sequence[T]) -> list[T]:
     """Reorder so that the first few items, however many are taken, are spread evenly over all."""
     return [items[index] for index in np.argsort(np.arange(len(items)) * GOLDEN_RATIO % 1)]
 
 
 def readable(snapshot: "Snapshot") -> list[str]:
-    """The images whose files are in place, in `spread` order."""
+    """The images whose files are in place, in `interleaved` order."""
     missing = set(snapshot.missing)
-    return spread([name for name in snapshot.images if name not in missing])
+    return interleaved([name for name in snapshot.images if name not in missing])
 
 
 def sample_tiles(snapshot: "Snapshot", names: Sequence[str], count: int) -> list["Tile"]:
     """At most `count` tiles, shared equally among the first of `names`."""
     names = names[:count]
-    return [tile for name in names for tile in spread(snapshot.tiles(name))[: count // len(names)]]
+    return [tile for name in names for tile in interleaved(snapshot.tiles(name))[: count // len(names)]]
 
 
 def core_positions(tile: "Tile", table: RegionTable) -> Array:
@@ -89,3 +90,18 @@ def grid_cells(tile: "Tile", table: RegionTable, side: int) -> Array:
     """(R,) which cell of a side × side grid over the tile each region lies in."""
     cells = np.clip(core_positions(tile, table) * side, 0, side - 1).astype(np.int64)
     return cells[:, 0] * side + cells[:, 1]
+
+
+def label_names(regions: Sequence[Region], snapshot: "Snapshot", progress: Progress) -> dict[Region, str]:
+    """The name of the class most painted in each region, for the regions that have labels."""
+    names = {item.id: item.name for item in snapshot.classes}
+    labelled = set(snapshot.labelled)
+    found = {}
+    for done, region in enumerate(regions):
+        tile = region.tile
+        if tile.image in labelled:
+            progress("Reading labels", done, len(regions))
+            labels = snapshot.labels(tile.image, tile.plane, tile.padded)[region.mask(snapshot)]
+            if labels.any():
+                found[region] = names[int(np.bincount(labels[labels > 0]).argmax())]
+    return found

@@ -10,7 +10,7 @@ from rtm_core.errors import RtmError
 from rtm_core.progress import Progress, silent
 from rtm_core.project.insight.groups import groups, membership
 from rtm_core.project.insight.maps import uncertainty
-from rtm_core.project.insight.places import Place, Region, grid_cells, owned_sizes, readable, spread
+from rtm_core.project.insight.places import Place, Region, grid_cells, interleaved, owned_sizes, readable
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
@@ -49,7 +49,7 @@ def _candidates(snapshot: "Snapshot", seen: Sequence[Place]) -> list["Tile"]:
     names = [name for name in names if name not in visited] or names
     start = len(seen) * CANDIDATES % max(len(names), 1)
     names = (names[start:] + names[:start])[:CANDIDATES]
-    return [tile for name in names for tile in spread(snapshot.tiles(name))[: CANDIDATES // len(names)]]
+    return [tile for name in names for tile in interleaved(snapshot.tiles(name))[: CANDIDATES // len(names)]]
 
 
 def _doubt(snapshot: "Snapshot", tile: "Tile") -> Array:

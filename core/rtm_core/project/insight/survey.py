@@ -6,7 +6,7 @@ can be continued a few images at a time, so that a window has estimates at once 
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -15,7 +15,7 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.progress import Progress, silent
 from rtm_core.project.insight.groups import Group, membership
-from rtm_core.project.insight.places import Region, grid_cells, model_of, owned_sizes, readable, spread
+from rtm_core.project.insight.places import Region, grid_cells, interleaved, model_of, owned_sizes, readable
 
 if TYPE_CHECKING:
     from rtm_core.model.topic_model import Inference
@@ -28,6 +28,7 @@ EXAMPLES = 60
 TILES = 32
 """Shared among the images of a small collection; every image gets at least `TILES_PER_IMAGE`."""
 TILES_PER_IMAGE = 4
+FIRST_IMAGES = 24
 PRESENT = 0.01
 """The share of an image from which a topic counts as being in it."""
 
@@ -149,13 +150,21 @@ def survey(snapshot: "Snapshot", progress: Progress = silent) -> Survey:
     return Survey.start(snapshot).extended(snapshot, len(snapshot.images), progress)
 
 
+def surveying(snapshot: "Snapshot", progress: Progress = silent) -> Iterator[Survey]:
+    """Ever fuller surveys, each of an even sample of the collection, and at last of all of it."""
+    found = Survey.start(snapshot)
+    while found.pending:
+        found = found.extended(snapshot, min(max(FIRST_IMAGES, len(found.images)), 400), progress)
+        yield found
+
+
 def _read_image(
     snapshot: "Snapshot", name: str, images: int, done: int, progress: Progress
 ) -> tuple[ImageSummary, dict[int, list[Example]]]:
     """An image's summary, and its most (1) and least (−1) typical examples."""
     topics = model_of(snapshot).topics
     everything = snapshot.tiles(name)
-    tiles = spread(everything)[: max(TILES_PER_IMAGE, TILES // images)]
+    tiles = interleaved(everything)[: max(TILES_PER_IMAGE, TILES // images)]
     # Small collections fill their galleries from several parts of each tile.
     grid = min(math.ceil(math.sqrt(EXAMPLES / (images * len(tiles)))), 6)
     areas, borders = np.zeros(len(topics)), np.zeros(len(topics) ** 2)

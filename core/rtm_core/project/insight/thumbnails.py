@@ -9,6 +9,7 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
+from rtm_core.project.colors import rgb
 from rtm_core.project.insight.groups import By, Group, groups, membership
 from rtm_core.project.insight.places import Region
 
@@ -70,7 +71,7 @@ def image_thumbnail(snapshot: "Snapshot", name: str, side: int = 128, by: By | N
 
 def _tints(members: Sequence[Group]) -> Array:
     """(G, 4) red, green, blue and opacity."""
-    return np.array([[*bytes.fromhex(group.color[1:]), OVERLAY_OPACITY] for group in members]).reshape(-1, 4)
+    return np.array([[*rgb(group.color), OVERLAY_OPACITY] for group in members]).reshape(-1, 4)
 
 
 def _surroundings(mask: Array) -> Window:

@@ -1,0 +1,32 @@
+"""Showing and visiting the regions that a survey picked."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from qtpy.QtCore import QObject
+
+from rtm_core.project.insight.places import Place, Region
+from rtm_core.project.insight.thumbnails import region_thumbnail
+from rtm_napari.panels.pictures import Pictures
+from rtm_napari.panels.watching import Surveys
+
+if TYPE_CHECKING:
+    from rtm_napari.window.controller import Controller
+
+
+def region_pictures(controller: Controller, side: int, parent: QObject) -> Pictures:
+    """Thumbnails keyed by `Region`."""
+    pictures = Pictures(controller, partial(region_thumbnail, side=side), parent)
+    Surveys.of(controller).dropped.connect(pictures.clear)
+    return pictures
+
+
+def visit(controller: Controller, region: Region) -> None:
+    """Open a region's image, centred on it."""
+
+    def go(place: Place) -> None:
+        controller.go_to(place.image, place.plane, (place.row, place.column))
+
+    controller.run("visit", lambda snapshot, _: region.place(snapshot), go, urgent=True)

@@ -1,0 +1,180 @@
+"""The topic list: see each topic, name it, and correct it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from qtpy.QtCore import QEvent, QItemSelectionModel, QModelIndex, QObject, Qt
+from qtpy.QtGui import QColor, QKeyEvent, QMouseEvent
+from qtpy.QtWidgets import QColorDialog, QVBoxLayout
+
+from rtm_napari.panels.drawing import percent
+from rtm_napari.panels.examples import region_pictures, visit
+from rtm_napari.panels.topic_table import EXAMPLES, Column, Row, TopicTable
+from rtm_napari.panels.watching import Panel
+from rtm_napari.window.text import action, button, enable, menu_button, plural, row, swatch
+
+if TYPE_CHECKING:
+    from rtm_core.project.project import Project
+    from rtm_napari.window.controller import Controller
+
+SELECT_ONE = "Select one topic in the list first."
+SELECT_SOME = "Select a topic in the list first."
+
+
+class TopicsPanel(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.table = TopicTable(region_pictures(controller, 64, self))
+        self.table.message = "Topics will be listed here, each with a box for its name."
+        self.merge = button("Merge", "Join the selected topics into one.", self._merge)
+        self.split = button("Split", "Cut a topic that mixes two things into two topics.", self._split)
+        self.move_to, self.classes = menu_button("Move to", "Put the selected topics in a class, or in none.")
+        self.recolor = button("Colour", "Choose another colour for the selected topic.", self._recolor)
+        self.ignore = button(
+            "Ignore", "Leave the selected topics out of the masks, or bring them back.", self._ignore
+        )
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        layout.addWidget(self.table, 1)
+        layout.addLayout(row(self.merge, self.split, self.move_to, self.recolor, self.ignore))
+        self.classes.aboutToShow.connect(self._list_classes)
+        self.table.topics.named.connect(self._name)
+        self.table.selectionModel().selectionChanged.connect(self._on_selection)
+        self.table.clicked.connect(self._on_click)
+        self.table.doubleClicked.connect(self._on_double_click)
+        self.table.installEventFilter(self)
+        self.table.viewport().installEventFilter(self)
+        controller.selection_changed.connect(self._follow_selection)
+
+    def refresh(self) -> None:
+        project = self.controller.project
+        self.table.class_names = [item.name for item in project.classes] if project else []
+        self.table.topics.show_rows(self._rows(project) if project else [])
+        self.table.viewport().update()
+        self._follow_selection()
+        self._enable_buttons()
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
+            return self._on_key(event.key())
+        if isinstance(event, QMouseEvent) and event.type() == QEvent.Type.MouseButtonRelease:
+            position = event.position().toPoint()
+            index = self.table.indexAt(position)
+            plain = event.modifiers() == Qt.KeyboardModifier.NoModifier
+            if plain and index.isValid() and (region := self.table.example_at(index, position.x())):
+                visit(self.controller, region)
+        return False
+
+    def _rows(self, project: Project) -> list[Row]:
+        names = {item.id: item.name for item in project.classes}
+        rows = [Row(t.id, t.color, names.get(t.class_id or 0, ""), t.ignored) for t in project.topics]
+        if not (survey := self.surveys.survey):
+            return rows
+        about = "~" if survey.pending else ""
+        shares = dict(zip(survey.topics, survey.shares, strict=True))
+        counts = dict(zip(survey.topics, survey.image_counts, strict=True))
+        return [
+            one._replace(
+                share=("" if survey.exact else "~") + percent(shares[one.topic]),
+                images=about + plural(counts[one.topic], "image"),
+                examples=[example.region for example in survey.varied(one.topic, EXAMPLES)],
+            )
+            for one in rows
+        ]
+
+    def _enable_buttons(self) -> None:
+        selected = self.table.selected
+        enable(
+            self.merge, None if len(selected) > 1 else "Select two or more topics with Ctrl or Shift first."
+        )
+        for control in (self.split, self.recolor):
+            enable(control, None if len(selected) == 1 else SELECT_ONE)
+        for control in (self.move_to, self.ignore):
+            enable(control, None if selected else SELECT_SOME)
+        self.ignore.setText("Use" if selected and all(one.ignored for one in selected) else "Ignore")
+
+    def _on_selection(self) -> None:
+        selected = [one.topic for one in self.table.selected]
+        if self.controller.selected_topic not in selected:
+            self.controller.select_topic(selected[0] if selected else None)
+        self._enable_buttons()
+
+    def _follow_selection(self) -> None:
+        topic = self.controller.selected_topic
+        listed = [one.topic for one in self.table.topics.rows]
+        if topic is None:
+            self.table.clearSelection()
+        elif topic in listed and topic not in [one.topic for one in self.table.selected]:
+            flags = QItemSelectionModel.SelectionFlag
+            index = self.table.topics.index(listed.index(topic), Column.NAME)
+            self.table.selectionModel().setCurrentIndex(index, flags.ClearAndSelect | flags.Rows)
+
+    def _on_click(self, index: QModelIndex) -> None:
+        if index.column() == Column.NAME and len(self.table.selected) == 1:
+            self.table.edit(index)
+
+    def _on_double_click(self, index: QModelIndex) -> None:
+        if index.column() == Column.TOPIC:
+            self._recolor()
+
+    def _on_key(self, key: int) -> bool:
+        """Enter starts typing the current topic's name, and Escape ends the highlight."""
+        if self.table.state() == TopicTable.State.EditingState:
+            return False
+        if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.table.selected:
+            self.table.edit(self.table.currentIndex().siblingAtColumn(Column.NAME))
+            return True
+        if key == Qt.Key.Key_Escape:
+            self.table.clearSelection()
+            return True
+        return False
+
+    def _name(self, topic: int, name: str) -> None:
+        self.controller.edit(lambda project: project.name_topics({topic: name}))
+
+    def _list_classes(self) -> None:
+        self.classes.clear()
+        for item in self.controller.project.classes if self.controller.project else ():
+            entry = action(
+                self.classes, item.name, "Put the topics in this class.", partial(self._move, item.name)
+            )
+            entry.setIcon(swatch(item.color))
+        self.classes.addSeparator()
+        action(self.classes, "No class", "Take the names off the topics.", partial(self._move, ""))
+
+    def _move(self, name: str) -> None:
+        names = {one.topic: name for one in self.table.selected}
+        self.controller.edit(lambda project: project.name_topics(names))
+
+    def _merge(self) -> None:
+        topics = [one.topic for one in self.table.selected]
+        self.controller.learn(
+            "Merging topics", lambda snapshot, progress: snapshot.merge_topics(topics, progress)
+        )
+
+    def _split(self) -> None:
+        topic = self.table.selected[0].topic
+        self.controller.learn(
+            "Splitting a topic", lambda snapshot, progress: snapshot.split_topic(topic, progress)
+        )
+
+    def _ignore(self) -> None:
+        selected = self.table.selected
+        ignored = not all(one.ignored for one in selected)
+        for one in selected:
+            self.controller.edit(lambda project, topic=one.topic: project.ignore_topic(topic, ignored))
+
+    def _recolor(self) -> None:
+        if len(self.table.selected) != 1:
+            return
+        one = self.table.selected[0]
+        dialog = QColorDialog(QColor(one.color), self)
+        dialog.setWindowTitle(f"Colour of topic {one.topic}")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.colorSelected.connect(
+            lambda color: self.controller.edit(lambda project: project.recolor_topic(one.topic, color.name()))
+        )
+        dialog.open()
