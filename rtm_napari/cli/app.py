@@ -9,11 +9,11 @@ import typer
 
 from rtm_core.errors import RtmError, WeightsUnavailable
 from rtm_napari.cli import images, labels, opening, results, status, topics
-from rtm_napari.cli.flags import EXPORT, FEATURES, MODEL, with_flags
+from rtm_napari.cli.flags import EXPORT, FEATURES, LASTING, MODEL, Group, with_flags
 
-COMMANDS: dict[str, tuple[Callable[..., None], tuple[str, ...]]] = {
+COMMANDS: dict[str, tuple[Callable[..., None], tuple[Group, ...]]] = {
     "open": (opening.open_window, ()),
-    "init": (images.init, (FEATURES, MODEL)),
+    "init": (images.init, (FEATURES, LASTING)),
     "discover": (topics.discover, (MODEL,)),
     "name": (topics.name, ()),
     "label": (labels.label, ()),
@@ -35,7 +35,7 @@ COMMANDS: dict[str, tuple[Callable[..., None], tuple[str, ...]]] = {
     "remove": (images.remove, ()),
     "relink": (images.relink, ()),
     "exclude": (images.exclude, ()),
-    "configure": (images.configure, (FEATURES, MODEL)),
+    "configure": (images.configure, (FEATURES, LASTING)),
     "save-model": (results.save_model, ()),
     "use-model": (results.use_model, ()),
     "recover": (status.recover, ()),

@@ -3,22 +3,37 @@
 import inspect
 from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import typer
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
 
-# By name, since importing them takes longer than the rest of `rtm --help`.
-FEATURES = "rtm_core.settings:FeatureSettings"
-MODEL = "rtm_core.settings:ModelSettings"
-EXPORT = "rtm_core.project.exports.export:ExportSettings"
+PER_RUN = ("topics", "seed", "model")
+"""Model settings that each `rtm discover` starts afresh. The others stay with the project."""
 
 
-def with_flags(function: Callable[..., None], groups: Sequence[str]) -> Callable[..., None]:
+class Group(NamedTuple):
+    """A settings class by name, since importing it takes longer than the rest of `rtm --help`."""
+
+    reference: str
+    without: tuple[str, ...] = ()
+
+    def fields(self) -> "dict[str, FieldInfo]":
+        fields = resolve_name(self.reference).model_fields
+        return {name: field for name, field in fields.items() if name not in self.without}
+
+
+FEATURES = Group("rtm_core.settings:FeatureSettings")
+MODEL = Group("rtm_core.settings:ModelSettings")
+LASTING = MODEL._replace(without=PER_RUN)
+EXPORT = Group("rtm_core.project.exports.settings:ExportSettings")
+
+
+def with_flags(function: Callable[..., None], groups: Sequence[Group]) -> Callable[..., None]:
     """A command whose `**settings` are flags. It gets only those given, for pydantic to check."""
-    fields = {name: field for group in groups for name, field in resolve_name(group).model_fields.items()}
+    fields = {name: field for group in groups for name, field in group.fields().items()}
     own = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
     parameters = own + [_parameter(name, field) for name, field in fields.items()]
 

@@ -10,6 +10,7 @@ from rtm_core.errors import RtmError
 from rtm_core.progress import Progress
 from rtm_napari.cli.arguments import Folder, Weights, open_project
 from rtm_napari.cli.console import finish, progress_bars
+from rtm_napari.cli.flags import PER_RUN
 from rtm_napari.cli.status import print_changed, print_topics
 
 if TYPE_CHECKING:
@@ -17,9 +18,6 @@ if TYPE_CHECKING:
     from rtm_core.project.outcome import Outcome
 
 Ids = Annotated[list[int], typer.Argument(metavar="TOPICS", help="Topic ids.")]
-
-_PER_RUN = ("topics", "seed", "model")
-"""Settings that `rtm discover` does not take over from an earlier run."""
 
 
 def _learn(folder: Path, learn: "Callable[[Project, Progress], Outcome]") -> None:
@@ -45,7 +43,7 @@ def discover(
     """
     from rtm_core.settings import ModelSettings
 
-    defaults = {name: ModelSettings.model_fields[name].default for name in _PER_RUN if not rest}
+    defaults = {name: ModelSettings.model_fields[name].default for name in PER_RUN if not rest}
     _learn(folder, lambda project, progress: project.discover(progress, rest, **defaults | settings))
 
 

@@ -13,7 +13,7 @@ from rtm_core.images.masks import MaskSet, open_masks
 from rtm_core.images.source import UnreadableImage
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.export import STALE
-from rtm_core.project.imports import _counterpart
+from rtm_core.project.imports import counterpart
 from rtm_core.project.insight.places import model_of
 from rtm_core.project.legend import Legend
 from rtm_core.project.scores import Scores
@@ -152,7 +152,7 @@ def _owners(legend: Legend, truth: MaskSet) -> dict[str, int | None]:
     paired = {value: legend.get_class(name) for value, name in names.items() if legend.has_name(name)}
     nameless = [value for value in names if value not in truth.legend.named and value not in paired]
     for value in nameless:
-        same = _counterpart(legend, value, names[value])
+        same = counterpart(legend, value, names[value])
         if same and legend.get_class(same) not in paired.values():
             paired[value] = legend.get_class(same)
     left, spare = (

@@ -43,11 +43,7 @@ class Arrivals:
             return state
         if any(state.images.get(name, entry) != entry for name, entry in self.entries.items()):
             raise RtmError("Another program has just added images with the same names. Add these again.")
-        # The reading only gains what the new files need, so a model that fitted it still does.
-        model = state.model
-        if model and model.reading.same_pixels(state.reading):
-            model = model.but(reading=self.reading)
-        return state.but(images=state.images | self.entries, reading=self.reading, model=model)
+        return state.but(images=state.images | self.entries).with_reading(self.reading)
 
     @property
     def result(self) -> Added:
@@ -123,8 +119,7 @@ def _with_ranges(files: Files, reading: Reading, sources: list[ImageSource], pro
         if known:
             sources = [files.source(name) for name in state.images if not files.problem(name)] + sources
         known, reading = {}, reading.but(seen=total)
-    ranges = choose_ranges(sources, known, progress)
-    return reading.but(options=reading.options.model_copy(update={"ranges": ranges}))
+    return reading.with_ranges(choose_ranges(sources, known, progress))
 
 
 def stored(

@@ -95,7 +95,7 @@ def read_masks(
     masks = open_masks(folder, files.state.images, files.source, classes, zero_is, progress=progress)
     legend, lookup, notes = files.state.legend, np.zeros(256, np.uint8), []
     for value, name in masks.legend.names.items():
-        if value not in masks.legend.named and (same := _counterpart(files.state.legend, value, name)):
+        if value not in masks.legend.named and (same := counterpart(files.state.legend, value, name)):
             notes.append(f"With no class list, the masks' {name} is taken to be the project's {same}.")
             name = same
         legend = legend.with_name(name, value, masks.legend.colors.get(value))
@@ -103,7 +103,7 @@ def read_masks(
     return _read(files, masks, lookup, legend, notes, progress)
 
 
-def _counterpart(legend: Legend, value: int, name: str) -> str | None:
+def counterpart(legend: Legend, value: int, name: str) -> str | None:
     """The class that a nameless value or colour stands for, as it does in the project's own exports."""
     if legend.has_name(name):
         return None

@@ -63,10 +63,7 @@ class _Lesson:
         return Outcome(text, model, record, self.settings, state, frozenset(kept), overlap, skipped)
 
     def _overlap(self, new: "TopicModel") -> Overlap | None:
-        try:
-            old = self.snapshot.model
-        except RtmError:
-            return None  # Discovering again is the remedy for a damaged model.
+        old = self.snapshot.model
         assert old is not None
         named = any(topic.class_id or topic.ignored for topic in self.state.legend.topics)
         tiles = spread(self.collection.tiles, TILES_FOR_NAMES if named else TILES_FOR_COLORS)
@@ -100,7 +97,7 @@ def discover(snapshot: "Snapshot", progress: Progress, rest: bool, fields: dict[
     settings = changed(snapshot.model_settings, fields)
     snapshot.workspace.library.rescan()
     old = _editable_model(snapshot) if rest else None
-    lesson = _Lesson(snapshot, progress, settings)
+    lesson = _Lesson(_without_damaged_model(snapshot), progress, settings)
     if old is None:
         return lesson.outcome(
             "Discover", lesson.learner.discover(lesson.corpus, settings, progress), compare=True
@@ -156,6 +153,17 @@ def recount(snapshot: "Snapshot", count: int, progress: Progress) -> Outcome:
     lesson = _Lesson(snapshot, progress, changed(snapshot.model_settings, {"topics": count}))
     model = lesson.learner.recount(lesson.corpus, old, lesson.supervision(), count, progress)
     return lesson.outcome("Change the number of topics", model, old.topics)
+
+
+def _without_damaged_model(snapshot: "Snapshot") -> "Snapshot":
+    """Discovering again is the remedy for a model that cannot be read, so it must not need one."""
+    if record := snapshot.state.model:
+        try:
+            snapshot.workspace.model(record.topics)
+            snapshot.workspace.extractor(record.extractor)
+        except RtmError:
+            return replace(snapshot, _state=snapshot.state.but(model=None))
+    return snapshot
 
 
 def _editable_model(snapshot: "Snapshot", ids: tuple[int, ...] = ()) -> "TopicModel":

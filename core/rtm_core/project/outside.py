@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from rtm_core.errors import RtmError
+from rtm_core.images.source import choose_ranges
+from rtm_core.project.files import Files
 from rtm_core.project.gathering import Paths, found_in
 from rtm_core.project.imports import score_files
 from rtm_core.project.library import unseen_stamp
@@ -12,7 +14,7 @@ from rtm_core.project.state import FORMAT, ImageEntry, ModelRecord, State
 def outside_state(
     state: State, model: ModelRecord, paths: Paths, axes: str | None, scores: str | Path | None
 ) -> State:
-    """No file is opened here: each entry looks changed, so its header is read when its turn comes."""
+    """No file is opened here: each entry looks changed, so its header is read when it is needed."""
     found = found_in(paths)
     if model.reading.score_maps and scores is None:
         raise RtmError(
@@ -36,3 +38,10 @@ def outside_state(
         model=model,
         images=images,
     )
+
+
+def with_ranges(files: Files) -> State:
+    """Number types that the model has not seen get one intensity range across these images."""
+    state = files.state
+    sources = (files.source(name) for name in state.images if not files.problem(name))
+    return state.with_reading(files.reading.with_ranges(choose_ranges(sources, files.reading.options.ranges)))

@@ -23,7 +23,7 @@ from rtm_core.project.extractors import current_extractor
 from rtm_core.project.files import Files
 from rtm_core.project.gathering import Paths
 from rtm_core.project.outcome import Outcome
-from rtm_core.project.outside import outside_state
+from rtm_core.project.outside import outside_state, with_ranges
 from rtm_core.project.pool import map_in_order
 from rtm_core.project.state import ModelRecord, State
 from rtm_core.project.tiles import Tile
@@ -75,7 +75,8 @@ class Snapshot(Contents):
         """The same model over images outside the project, with their score maps if it uses any."""
         workspace = Workspace(self.folder, passing=True)
         workspace.models, workspace.extractors = self.workspace.models, self.workspace.extractors
-        return Snapshot(outside_state(self._state, self._record, paths, axes, scores), workspace, _home=self)
+        state = outside_state(self._state, self._record, paths, axes, scores)
+        return Snapshot(with_ranges(Files(state, workspace, state.reading)), workspace, _home=self)
 
     def tiles(
         self, name: str | None = None, plane: int | None = None, window: Window | None = None

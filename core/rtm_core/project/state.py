@@ -8,6 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, ValidationError
 
 from rtm_core.errors import RtmError
+from rtm_core.images.intensity import Ranges
 from rtm_core.images.source import ReadOptions
 from rtm_core.project.blobs import Blob, BlobField, digest
 from rtm_core.project.canvas import Canvas
@@ -60,6 +61,9 @@ class Reading(Record):
     score_maps: int = Field(0, ge=0)
     seen: int = 0
     """The size of the collection when the intensity ranges were chosen."""
+
+    def with_ranges(self, ranges: Ranges) -> Self:
+        return self.but(options=self.options.model_copy(update={"ranges": ranges}))
 
     def same_pixels(self, other: "Reading") -> bool:
         return (self.options, self.channels, self.score_maps) == (
@@ -142,6 +146,13 @@ class State(Record):
             and model.features == self.feature_settings
             and model.reading.same_pixels(self.reading)
         )
+
+    def with_reading(self, reading: Reading) -> Self:
+        """For a reading that only gains what new files need, so that a model that fitted it still does."""
+        model = self.model
+        if model and model.reading.same_pixels(self.reading):
+            model = model.but(reading=reading)
+        return self.but(reading=reading, model=model)
 
     def with_labels(self, changes: Mapping[str, Canvas]) -> Self:
         return self.but(labels=updated(self.labels, changes))

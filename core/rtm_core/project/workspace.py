@@ -70,4 +70,4 @@ def _decode(blob: Blob, build: Callable[[Arrays], T]) -> T:
     try:
         return build(read_arrays(io.BytesIO(blob.read())))
     except UNREADABLE as error:
-        raise RtmError(f"{blob.name} is not a usable model ({error}). Discover or train again.") from error
+        raise RtmError(f"{blob.name} is not a usable model ({error}). Discover again.") from error
