@@ -15,6 +15,8 @@ from rtm_napari.window.text import action, enable, explain, swatch, tooltip
 if TYPE_CHECKING:
     from rtm_core.project.legend import Class
 
+_MOST_ROWS = 3
+
 
 class ClassList(QListWidget):
     picked = Signal()
@@ -29,7 +31,7 @@ class ClassList(QListWidget):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setFixedHeight(50)
+        self.setObjectName("rtm_classes")
         keys = f"Keys: {KEYS['previous class']} and {KEYS['next class']}"
         explain(self, f"Click a class to paint with it. Right-click to edit it. {keys}")
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -37,7 +39,6 @@ class ClassList(QListWidget):
         self.itemClicked.connect(lambda item: self._pick(self.row(item)))
         self.itemDoubleClicked.connect(lambda _: self._rename())
         self.menu = QMenu(self)
-        self.menu.setToolTipsVisible(True)
         action(self.menu, "Rename…", "Give the chosen class another name.", self._rename)
         action(self.menu, "Change colour…", "Give the chosen class another colour.", self._recolor)
         self._merging = action(
@@ -61,6 +62,15 @@ class ClassList(QListWidget):
     def step(self, by: int) -> None:
         if self._classes:
             self._pick((self.currentRow() + by) % len(self._classes))
+
+    def updateGeometries(self) -> None:
+        """Take the height that the classes need, up to a few rows, and leave the rest to the topics."""
+        super().updateGeometries()
+        if self.count():
+            rows = {self.visualItemRect(self.item(index)).top() for index in range(self.count())}
+            self.setFixedHeight(
+                min(len(rows), _MOST_ROWS) * self.sizeHintForRow(0) + 2 * self.frameWidth() + 2
+            )
 
     def _pick(self, index: int) -> None:
         self._controller.select_topic(None)

@@ -27,7 +27,6 @@ class LabelMenu(QMenu):
     def __init__(self, controller: Controller, parent: QWidget) -> None:
         super().__init__(parent)
         self._controller, self._parent = controller, parent
-        self.setToolTipsVisible(True)
         self._accept = action(
             self,
             "Accept the prediction",

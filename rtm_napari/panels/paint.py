@@ -15,7 +15,7 @@ from rtm_napari.panels.tools import Tools
 from rtm_napari.window import guide
 from rtm_napari.window.controller import Controller
 from rtm_napari.window.keys import key_hint
-from rtm_napari.window.text import button, enable, explain, row
+from rtm_napari.window.text import attach_menu, button, enable, explain, row
 
 if TYPE_CHECKING:
     from rtm_core.project.insight.places import Place
@@ -34,7 +34,7 @@ class PaintPanel(Step):
             "New class…", "Add a class, also one that no topic found.", self.classes.add_class
         )
         self.edit_class = button("Edit class", "Rename, recolour, merge or delete the chosen class.")
-        self.edit_class.setMenu(self.classes.menu)
+        attach_menu(self.edit_class, self.classes.menu)
         self.retrain = button(
             "Retrain",
             f"Learn from your labels, and update every image. {key_hint('retrain')}",
@@ -49,7 +49,7 @@ class PaintPanel(Step):
         )
         self.more = button("More", "Accept a prediction, give a category, import masks.")
         self.menu = LabelMenu(controller, self.more)
-        self.more.setMenu(self.menu)
+        attach_menu(self.more, self.menu)
         self.add(self.classes)
         self.add(row(self.tools, self.new_class, self.edit_class, stretch=self.tools))
         self.add(row(self.retrain, self.live, self.suggest, self.more, stretch=self.retrain))

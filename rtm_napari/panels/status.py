@@ -88,7 +88,7 @@ class Banner(QFrame):
             }
         if project and (missing := project.missing):
             return (
-                f"{plural(len(missing), 'image')} cannot be found, such as {missing[0]}. The labels are kept.",
+                f"{plural(len(missing), 'image')} went missing, such as {missing[0]}. Labels are kept.",
                 {
                     "Find them…": ("Choose the folder that the images are in now.", self._relink),
                     "Remove them": ("Take them and their labels out of the project.", self._remove_missing),

@@ -29,8 +29,11 @@ QLabel#rtm_number[next="true"], QPushButton[next="true"]:enabled { background: #
 QPushButton[next="true"]:enabled:hover { background: #1683de; }
 QPushButton#rtm_link { background: transparent; padding: 1px 2px; min-height: 0; }
 QPushButton#rtm_link:hover { text-decoration: underline; }
-QPushButton#rtm_tool:checked { background: #0b6fc2; color: white; }
-QPushButton::menu-indicator { subcontrol-position: right center; right: 3px; }
+QPushButton#rtm_tool { border: 2px solid transparent; padding: 2px; }
+QPushButton#rtm_tool:checked { border-color: #1683de; background: rgba(11, 111, 194, 70); }
+QListWidget#rtm_classes { background: transparent; }
+QListWidget#rtm_classes::item { border: 2px solid transparent; border-radius: 3px; padding: 0 2px; }
+QListWidget#rtm_classes::item:selected { border-color: #1683de; background: rgba(11, 111, 194, 70); }
 QFrame#rtm_banner { background: rgba(11, 111, 194, 50); border-radius: 4px; }
 QFrame#rtm_banner[problem="true"] { background: rgba(230, 140, 0, 80); }
 QFrame#rtm_banner QLabel { background: transparent; }
@@ -87,6 +90,11 @@ class Steps(QWidget):
         if frame := self.workbench.parentWidget():
             frame.show()
             frame.raise_()
+
+    def close_workbench(self) -> None:
+        """A workbench whose dock was closed has no parent to delete it."""
+        if self.workbench is not None and self.workbench.parent() is None:
+            self.workbench.deleteLater()
 
     def _lay_out(self) -> None:
         self.naming.header.addWidget(self.explore)

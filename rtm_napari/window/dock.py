@@ -1,4 +1,4 @@
-"""The main dock. Its content belongs to the viewer, so closing the dock and opening it again loses nothing."""
+"""The main dock. Its content belongs to the viewer, so that closing and reopening it loses nothing."""
 
 from napari import Viewer
 from qtpy.QtCore import QEvent, QSize

@@ -28,7 +28,9 @@ class SettingsForm(QWidget, Generic[S]):
         self._kind = kind
         chosen = kind.model_fields if names is None else names
         self.fields = {name: _control(name, kind.model_fields[name]) for name in chosen}
-        self._container = Container(widgets=list(self.fields.values()))
+        self._container = Container()
+        # Unlike the constructor, this lines the labels up.
+        self._container.extend(self.fields.values())
         self._container.margins = (0, 0, 0, 0)
         for control in self.fields.values():
             control.native.setToolTip(control.tooltip)

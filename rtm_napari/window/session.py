@@ -22,7 +22,7 @@ class Session(QObject):
         self._closed = False
         bind_keys(controller.viewer, self.steps.commands())
         self._window.installEventFilter(self)
-        self._window.destroyed.connect(self.close)
+        self._window.destroyed.connect(self._stop)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.close)
 
@@ -34,7 +34,7 @@ class Session(QObject):
         return found[0] if found else cls(Controller(viewer))
 
     def move_into(self, dock: QWidget) -> None:
-        if layout := dock.layout():
+        if (layout := dock.layout()) is not None:
             layout.addWidget(self.steps)
         self.steps.show()
 
@@ -45,6 +45,11 @@ class Session(QObject):
             self.steps.hide()
 
     def close(self) -> None:
+        if not self._closed:
+            self.steps.close_workbench()
+            self._stop()
+
+    def _stop(self) -> None:
         if not self._closed:
             self._closed = True
             self.controller.close()

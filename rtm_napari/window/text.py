@@ -63,9 +63,18 @@ def menu_button(text: str, purpose: str) -> tuple[QPushButton, QMenu]:
     """A button and the empty menu that it opens."""
     made = button(text, purpose)
     menu = QMenu(made)
-    menu.setToolTipsVisible(True)
-    made.setMenu(menu)
+    attach_menu(made, menu)
     return made, menu
+
+
+def attach_menu(control: QPushButton, menu: QMenu) -> None:
+    menu.setToolTipsVisible(True)
+    control.setMenu(menu)
+    # napari's theme draws the arrow over the text.
+    control.setStyleSheet(
+        "QPushButton { padding-right: 15px; }"
+        "QPushButton::menu-indicator { subcontrol-origin: border; subcontrol-position: right center; }"
+    )
 
 
 def action(menu: QMenu, text: str, purpose: str, triggered: Callable[[], object]) -> QAction:

@@ -110,7 +110,7 @@ class Frozen:
         return axes[: len(shape)].replace("-", "Q")
 
     def add_to(self, project: Project, progress: Progress, chosen: str | None) -> str:
-        """Link to the file if it holds just what the layers show, and otherwise copy them. Returns the name."""
+        """Link to the file if it holds just what the layers show, or else copy them. Returns the name."""
         return self._link(project, progress, chosen) or self._copy(project, progress, self.axes(chosen))
 
     def _copy(self, project: Project, progress: Progress, axes: str) -> str:

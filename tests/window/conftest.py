@@ -111,3 +111,31 @@ def show(controller, settle):
         return controller
 
     return show
+
+
+@pytest.fixture
+def user(qtbot, viewer, controller, settle, monkeypatch):
+    """Someone at a window of 1366 × 768 in which the plugin was opened from napari's menu."""
+    from rtm_napari.window import dialogs
+    from rtm_napari.window.launch import open_dock
+    from rtm_napari.window.session import Session
+    from window.user import User
+
+    Session(controller)
+    dock = open_dock(viewer)
+    viewer.window.resize(1366, 768)
+    with qtbot.waitExposed(viewer.window._qt_window):
+        viewer.show()
+    user = User(dock, settle)
+    for name in ("folder", "file", "files", "new_file", "text", "item", "color", "choice", "several"):
+        monkeypatch.setattr(dialogs, name, user.answer)
+    return user
+
+
+@pytest.fixture
+def classic(monkeypatch):
+    """New projects get classic features, as after the one click that is offered without a network."""
+    from rtm_core import Project
+
+    scratch = Project.scratch
+    monkeypatch.setattr(Project, "scratch", lambda: scratch(features="classic"))
