@@ -72,16 +72,16 @@ def _candidates(shape: tuple[int, ...], axes: str) -> tuple[str, ...]:
     if "Y" not in axes or "X" not in axes:
         last = len(shape) > 2 and shape[-1] <= MAX_CHANNELS and shape[-1] < min(shape[-3:-1])
         if last and 2 * shape[-1] > min(shape[-3:-1]):  # nearly a cube: either end may be the short one
-            lead = _as_planes("Q" * (len(shape) - 3))
-            return lead + "YXC", _as_planes("Q" * (len(shape) - 2)) + "YX"
+            lead = as_planes("Q" * (len(shape) - 3))
+            return lead + "YXC", as_planes("Q" * (len(shape) - 2)) + "YX"
         axes = ("YXC" if last else "YX").rjust(len(shape), "Q")
-    if "C" in axes or "S" in axes:
-        return (_as_planes(axes),)
+    if "C" in axes or "S" in axes or ("T" in axes and "Z" in axes):
+        return (as_planes(axes),)
     places = [i for i, axis in enumerate(axes) if axis == "Q" and shape[i] <= LIKELY_CHANNELS]
-    return (*(_as_planes(f"{axes[:i]}C{axes[i + 1 :]}") for i in places), _as_planes(axes))
+    return (*(as_planes(f"{axes[:i]}C{axes[i + 1 :]}") for i in places), as_planes(axes))
 
 
-def _as_planes(axes: str) -> str:
+def as_planes(axes: str) -> str:
     """Call the last unknown axis Z and the one before it T."""
     for letter in "ZT":
         if letter not in axes:

@@ -16,7 +16,21 @@ SUFFIXES = (
 )
 ZARR_MARKERS = (".zattrs", ".zarray", ".zgroup", "zarr.json")
 CLUTTER_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
-PROJECT_FOLDERS = ("labels", "cache", "model", "images")
+CLUTTER_SUFFIXES = (
+    ".db",
+    ".ini",
+    ".txt",
+    ".md",
+    ".csv",
+    ".xlsx",
+    ".json",
+    ".geojson",
+    ".xml",
+    ".tfw",
+    ".pdf",
+)
+EXPORT_MARKER = ".rtm-export"
+PROJECT_FOLDERS = ("labels", "cache", "model")
 
 
 def find_images(paths: Iterable[Path | str], taken: Collection[str] = ()) -> dict[str, Path]:
@@ -59,20 +73,22 @@ def folded(name: str) -> str:
 
 
 def _is_clutter(path: Path) -> bool:
-    return path.name.startswith("._") or path.name.lower() in ("thumbs.db", "desktop.ini", ".ds_store")
+    """For files given one by one, as a shell pattern does. Others that are no images are named later."""
+    return path.is_file() and (
+        path.name.startswith(("._", ".DS_")) or path.suffix.lower() in CLUTTER_SUFFIXES
+    )
 
 
 def _walk(root: Path) -> Iterator[Path]:
+    """Leaves out what this program wrote below the root: exports, and the files of projects."""
     seen = set()
     for location, folders, files in os.walk(root, followlinks=True):
         folder = Path(location)
-        if folder.resolve() in seen:
+        if folder.resolve() in seen or (EXPORT_MARKER in files and folder != root):
             folders.clear()
             continue
         seen.add(folder.resolve())
-        skipped = CLUTTER_FOLDERS + (PROJECT_FOLDERS if "project.json" in files and folder != root else ())
-        if "project.json" in files and folder == root:
-            skipped += PROJECT_FOLDERS[:3]
+        skipped = CLUTTER_FOLDERS + (PROJECT_FOLDERS if "project.json" in files else ())
         visible = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
         folders[:] = [name for name in visible if not is_zarr(folder / name)]
         yield from (folder / name for name in visible if name not in folders)

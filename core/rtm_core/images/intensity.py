@@ -51,6 +51,7 @@ class Profile:
     """The usual ranges for its number type, narrowest first."""
     low: Array
     high: Array
+    median: float
     step: float
     picture: Span | None
     """Black and white, if the values are the 256 levels of an 8-bit picture."""
@@ -58,11 +59,15 @@ class Profile:
     def own_span(self, shared: Range | None) -> Span | None:
         """Its range if it is a picture, rather than a dim field of the camera that `shared` describes."""
         if self.picture is None:
-            fills_unit = _usable((self.low.min(), self.high.max()), UNIT[0]) and UNIT[0] in self.standards
-            among_255 = shared is not None and (shared.low, shared.high) == UNSIGNED[0]
-            return UNIT[0] if fills_unit and among_255 and not self.step else None
-        step = (self.picture[1] - self.picture[0]) / 255
-        return None if shared is not None and math.isclose(step, shared.step) else self.picture
+            return self._other_depth(shared) if shared and self.keys[0].endswith("/picture") else None
+        return None if shared and math.isclose(_step(self.picture), shared.step) else self.picture
+
+    def _other_depth(self, shared: Range) -> Span | None:
+        """The usual range that it fills, if under `shared` it would be plain white, or 0..1 among 0..255."""
+        data = self.low.min(), self.high.max()
+        filled = next((span for span in self.standards if _usable(data, span)), None)
+        white = self.median > 2 * shared.high - shared.low
+        return filled if white or (filled == UNIT[0] and (shared.low, shared.high) == UNSIGNED[0]) else None
 
 
 def profile(planes: Planes) -> Profile | None:
@@ -78,8 +83,9 @@ def profile(planes: Planes) -> Profile | None:
     levels = np.unique(thinned[(thinned >= low) & (thinned <= high)]).astype(float)
     whole = bool(np.all((levels == np.rint(levels)) & (np.abs(levels) < 2**53)))
     step = float(np.gcd.reduce(np.diff(levels).astype(np.int64))) if whole else 0
-    standards = _standards(dtype)
-    return Profile(range_keys(planes), standards, low, high, step, _picture_span(levels, dtype))
+    median = max(float(column[len(column) // 2]) for column in ends if len(column))
+    picture = _picture_span(levels, dtype)
+    return Profile(range_keys(planes), _standards(dtype), low, high, median, step, picture)
 
 
 def range_keys(planes: Planes) -> tuple[str, ...]:
@@ -93,19 +99,15 @@ def range_keys(planes: Planes) -> tuple[str, ...]:
 def _sample(planes: Planes) -> Array:
     """(pixels, channels), from a bounded number of planes and windows."""
     count, shape = math.prod(planes.plane_shape), planes.shapes[0]
-    chosen = np.unique(np.linspace(0, count - 1, SAMPLED_PLANES).round().astype(int))
+    chosen = _spread(count, SAMPLED_PLANES)
     windows = [Window.whole(shape)]
     if math.prod(shape) > 2**22:
         tops, lefts = (
-            np.unique(np.linspace(0, max(size // SAMPLED_SIDE - 1, 0), SAMPLED_GRID).astype(int))
-            * SAMPLED_SIDE
+            [SAMPLED_SIDE * place for place in _spread(max(size // SAMPLED_SIDE, 1), SAMPLED_GRID)]
             for size in shape
         )
-        windows = [Window(t, x, t, x) for t in tops.tolist() for x in lefts.tolist()]
-        windows = [
-            Window(w.top, w.left, min(w.top + SAMPLED_SIDE, shape[0]), min(w.left + SAMPLED_SIDE, shape[1]))
-            for w in windows
-        ]
+        squares = (Window(t, x, t + SAMPLED_SIDE, x + SAMPLED_SIDE) for t in tops for x in lefts)
+        windows = [square.padded(0, shape) for square in squares]
     channels = len(planes.channels)
     stride = math.ceil(len(chosen) * sum(math.prod(w.shape) for w in windows) * channels / 2**22) | 1
     parts = []
@@ -116,6 +118,11 @@ def _sample(planes: Planes) -> Array:
             parts.append(pixels[:, :channels] if missing is None else pixels[~missing, :channels])
     values = np.concatenate(parts)
     return values[np.isfinite(values).any(1)]
+
+
+def _spread(count: int, most: int) -> list[int]:
+    """The middles of `most` equal parts of range(count)."""
+    return sorted({int((part + 0.5) * count / most) for part in range(most)})
 
 
 def _standards(dtype: np.dtype[Any]) -> list[Span]:
@@ -130,17 +137,22 @@ def _picture_span(levels: Array, dtype: np.dtype[Any]) -> Span | None:
         return None
     spans = [*UNSIGNED, (0.0, 2.0**15 - 1), (0.0, 2.0**32 - 1), *(SIGNED if dtype.kind != "u" else [])]
     spans += [(low, low + (high - low + 1) * 255 / 256) for low, high in spans]  # converted by a bit shift
+    spans = [span for span in spans if dtype.kind == "f" or span[1] <= np.iinfo(dtype).max]
     fits = []
     for low, high in spans + (UNIT if dtype.kind == "f" else []):
-        step = (high - low) / 255
+        step = _step((low, high))
         nearest = np.clip(np.rint((levels - low) / step), 0, 255)
         error = np.abs(levels - low - nearest * step)
         on = error < (max(1, step * 1e-4) if step > 1 else 0.15 * step)
         if step == 1 and dtype.kind != "f" and np.ptp(levels) < USABLE * 255:
             continue  # faint counts rather than a picture
         if on.mean() >= 0.9 and len(np.unique(nearest[on])) >= max(4, 0.9 * on.sum()):
-            fits.append((-round(math.log2(step)), -on.mean(), error[on].mean(), low, high))
-    return min(fits)[3:] if fits else None
+            fits.append((-round(math.log2(step)), -on.mean(), error[on].mean(), -low, low, high))
+    return min(fits)[-2:] if fits else None
+
+
+def _step(picture: Span) -> float:
+    return (picture[1] - picture[0]) / 255
 
 
 def _usable(data: Span, standard: Span) -> bool:
@@ -159,27 +171,25 @@ def shared_ranges(profiles: Sequence[Profile], known: Mapping[str, Range]) -> Ra
     for key in sorted({key for each in profiles for key in each.keys} - set(known)):
         group = [each for each in profiles if key in each.keys]
         if measured := [each for each in group if each.picture is None]:
-            step = min((each.step for each in measured if each.high.max() > each.low.min()), default=0)
-            camera = Range(low=0, high=0, step=step)
-            members = [each for each in group if each.own_span(camera) is None]
-            if any(each.high.max() > each.low.min() for each in members):
-                ranges[key] = _shared_range(key, members, step, known)
-            elif pictures := [each.picture for each in group if each.picture]:
-                ranges[key] = Range(low=pictures[0][0], high=pictures[0][1])  # blanks among pictures
-            else:
-                ranges[key] = _shared_range(key, members, step, known)
+            ranges[key] = _shared_range(key, group, measured, known)
     return ranges
 
 
-def _shared_range(key: str, members: list[Profile], step: float, known: Mapping[str, Range]) -> Range:
+def _shared_range(
+    key: str, group: list[Profile], measured: list[Profile], known: Mapping[str, Range]
+) -> Range:
+    steps = [each.step for each in measured if each.high.max() > each.low.min()]
+    pictures = [each.picture for each in group if each.picture]
+    if pictures and not steps:  # nothing but blanks among the pictures
+        return Range(low=pictures[0][0], high=pictures[0][1])
+    step = min(steps, default=0)
+    members = [each for each in group if each.picture is None or math.isclose(_step(each.picture), step)]
     low = min(float(each.low[np.equal(each.keys, key)].min()) for each in members)
     high = max(float(each.high[np.equal(each.keys, key)].max()) for each in members)
     for other, same in known.items():  # the same counts in another number type
-        if other.split("/", 1)[1] == key.split("/", 1)[1] and step == same.step > 0:
-            if _holds((same.low, same.high), (low, high)) and key.startswith("float") != other.startswith(
-                "float"
-            ):
-                return same
+        same_channel = other.partition("/")[2] == key.partition("/")[2]
+        if same_channel and step == same.step > 0 and _holds((same.low, same.high), (low, high)):
+            return same
     every = min(each.low.min() for each in members), max(each.high.max() for each in members)
     standard = next((span for span in members[0].standards if _holds(span, every)), None)
     if standard and (low == high or _usable((low, high), standard)):

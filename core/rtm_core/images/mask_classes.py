@@ -106,9 +106,11 @@ def _described(value: int) -> str:
 def _numbered(seen: Mapping[int, Path], classes: ClassList) -> tuple[dict[int, int], bool]:
     """The number that each stored value stands for, and whether it was read off VOC's colours."""
     values = sorted(seen)
-    if not _is_coloured(seen):
+    listed = {color: number for number, color in classes.colors.items()}
+    listed_greys = all(value < 256 and _hex(value) in listed for value in values if value)
+    if not _is_coloured(seen) and (set(values) - {0} <= set(classes.names) or not listed_greys):
         return {value: value for value in values}, False
-    if listed := {color: number for number, color in classes.colors.items()}:
+    if listed:
         if strangers := [value for value in values if value and _hex(value) not in listed]:
             raise RtmError(
                 f"{seen[strangers[0]]} holds the colour {_hex(strangers[0])}, which the class list lacks. "

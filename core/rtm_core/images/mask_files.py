@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,9 @@ class MaskFile:
     def __init__(self, path: Path, image: ImageSource | None = None) -> None:
         self.path = path
         raster = open_raster(path, indices=True)
+        stack = (*image.plane_shape, *image.shape) if image else ()
+        if image and image.plane_shape and raster.shapes[0] == stack:  # whatever its writer called the axes
+            raster = replace(raster, axes=image.plane_axes + "YX", alpha=False)
         try:
             self._planes = Planes(raster, image.plane_axes + "YX" if image and image.plane_shape else None)
         except AmbiguousAxes as ambiguity:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,8 @@ def open_masks(
         classes = read_class_list(classes)
     elif not isinstance(classes, ClassList):
         classes = ClassList({n: name for n, name in enumerate(classes or (), 1) if name}, by_position=True)
-    pairing = pair_masks(folder, names)
+    source = cache(source)
+    pairing = pair_masks(folder, names, lambda name: source(name).path)
     if not pairing.masks:
         found = f"No image pairs with {_listed(pairing.unpaired)}" if pairing.unpaired else "No masks"
         raise RtmError(f"{found} in {folder}. Name each mask as its image, with or without _mask.")

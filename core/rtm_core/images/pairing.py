@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from posixpath import dirname
 
 from rtm_core.errors import RtmError
 from rtm_core.images.finding import find_images, folded, stem
@@ -32,12 +33,9 @@ class NameIndex:
         forms = (stem(text), text)
         if exact := [form for form in forms if form in self._names]:
             return exact[:1]
-        for tails in zip(*(_tails(folded(form)) for form in forms), strict=True):
-            for index in (self._whole, self._tails):
-                if found := index.get(tails[0]) if index is self._whole else None:
-                    return sorted(found)
-                if found := index.get(tails[1]) or index.get(tails[0]):
-                    return sorted(found)
+        for bare, full in zip(*(_tails(folded(form)) for form in forms), strict=True):
+            if found := self._whole.get(bare) or self._tails.get(full) or self._tails.get(bare):
+                return sorted(found)
         return []
 
 
@@ -53,33 +51,41 @@ class Pairing:
     unpaired: list[Path]
 
 
-def pair_masks(folder: Path | str, names: Iterable[str]) -> Pairing:
+def pair_masks(
+    folder: Path | str, names: Iterable[str], image_path: Callable[[str], Path] | None = None
+) -> Pairing:
     """Pair the files in a folder, or one file, with images by stem.
 
-    `a_mask` goes with the image `a` unless there is an image `a_mask`.
+    `a_mask` goes with the image `a` unless there is an image `a_mask`. Given `image_path`, an image that
+    lies among the masks is not taken for its own mask.
     """
-    folder, names = Path(folder), list(names)
+    names = list(names)
     index = NameIndex(names)
-    claims: dict[str, list[tuple[int, Path]]] = defaultdict(list)
-    unpaired = []
-    for own_name, path in find_images([folder]).items():
-        text = own_name if own_name.endswith(path.name) else own_name + path.name[len(stem(path.name)) :]
-        bare = stem(text)
-        forms = (text, MASK_ENDING.sub("", bare), MASK_START.sub("", bare))
-        found = next(filter(None, map(index.matches, forms)), [])
-        if len(found) > 1:
-            raise RtmError(
-                f"{path} could be the mask of {' or '.join(found[:3])}. Name it {found[0]}.png, for example."
-            )
-        if found:
-            claims[found[0]].append((folded(bare) != folded(found[0]) and "/" in bare, path))
-        else:
-            unpaired.append(path)
+    files = find_images([folder])
+    subfolders = {folded(dirname(own_name)) for own_name in files} - {""}
+    claims: dict[str, dict[bool, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    images = set()
+    for own_name, path in files.items():
+        if (name := _image_of(own_name, path, index)) is None:
+            continue
+        in_place = folded(dirname(own_name)) == folded(dirname(name))
+        if image_path and image_path(name).resolve() == path.resolve():
+            images.add(path)
+        elif in_place or not dirname(own_name) or folded(dirname(name)) not in subfolders:
+            claims[name][in_place].append(path)
     masks = {}
-    for name in (name for name in names if name in claims):
-        best = [path for rank, path in claims[name] if rank == min(claims[name])[0]]
-        if len(best) > 1:
-            raise RtmError(f"{best[0]} and {best[1]} both pair with the image {name}. Move one away.")
-        masks[name] = best[0]
-        unpaired += [path for _, path in claims[name] if path != best[0]]
-    return Pairing(masks, unpaired)
+    for name in filter(claims.__contains__, names):
+        masks[name], *rivals = claims[name][True] or claims[name][False]
+        if rivals:
+            raise RtmError(f"{masks[name]} and {rivals[0]} both pair with the image {name}. Move one away.")
+    used = images | set(masks.values())
+    return Pairing(masks, [path for path in files.values() if path not in used])
+
+
+def _image_of(own_name: str, path: Path, index: NameIndex) -> str | None:
+    text = own_name if own_name.endswith(path.name) else own_name + path.name[len(stem(path.name)) :]
+    forms = (text, MASK_ENDING.sub("", stem(text)), MASK_START.sub("", stem(text)))
+    found: list[str] = next(filter(None, map(index.matches, forms)), [])
+    if len(found) > 1:
+        raise RtmError(f"{path} could be the mask of {' or '.join(found[:3])}. Name it {found[0]}.png, say.")
+    return found[0] if found else None

@@ -1,5 +1,6 @@
 """PNG, JPEG, BMP, WebP and GIF: formats that are decoded whole."""
 
+import struct
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -43,8 +44,7 @@ def open_picture(path: Path, signature: bytes, indices: bool) -> Raster:
             read,
             alpha=mode.endswith("A"),
             palette=image.palette.getdata()[1] if mode == "P" and kind == "Png" and image.palette else None,
-            # PNG's own getexif decodes all the pixels to look behind them.
-            orientation=Image.Image.getexif(image).get(ORIENTATION_TAG, 1),
+            orientation=_orientation(image),
             lossy=kind == "Jpeg",
         )
 
@@ -52,6 +52,14 @@ def open_picture(path: Path, signature: bytes, indices: bool) -> Raster:
 def _open(path: Path, kind: str) -> ImageFile:
     """Not `Image.open`, whose process-wide size limit lies below ours."""
     return getattr(import_module(f"PIL.{kind}ImagePlugin"), f"{kind}ImageFile")(path)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        # PNG's own getexif decodes all the pixels to look behind them.
+        return Image.Image.getexif(image).get(ORIENTATION_TAG, 1)
+    except (SyntaxError, ValueError, struct.error):  # viewers show a picture with spoiled EXIF as stored
+        return 1
 
 
 def _mode(image: Image.Image, indices: bool) -> str:

@@ -98,7 +98,7 @@ class ImageSource:
         return viewing.thumbnail(self, plane, side)
 
     def display(self) -> list[Any]:
-        """Pyramid levels for a viewer, finest first, shaped (*plane_shape, H, W), then C if there are several.
+        """Pyramid levels for a viewer, finest first, shaped (*plane_shape, H, W), then C unless it is 1.
 
         8-bit files give uint8 and others float32 from 0 to 1. Stacks and large images are read on demand.
         """

@@ -60,9 +60,11 @@ def read_class_list(path: Path | str) -> ClassList:
 
 
 def _bare_list(path: Path, text: str) -> list[Row]:
-    """Without a header: names, or lines such as `3,sky`. Blank lines do not count."""
+    """One column: names, or lines such as `3,sky`. Blank lines do not count."""
     lines = [(n, line.strip(SEPARATORS + " \xa0")) for n, line in enumerate(text.split("\n"), 1)]
     lines = [(n, line) for n, line in lines if line]
+    if lines and _heading(lines[0][1]) in CLASS_COLUMNS["name"]:
+        del lines[0]
     numbered = [(n, re.fullmatch(r"(\d+)\s*[,;:=\t]\s*(.+)", line)) for n, line in lines]
     if all(found for _, found in numbered):
         return [(n, {"id": found[1], "name": _unquoted(found[2])}) for n, found in numbered if found]
@@ -154,13 +156,16 @@ def _table(path: Path, text: str, columns: Mapping[str, Sequence[str]], needed: 
     for separator in sorted(SEPARATORS, key=text.count, reverse=True):
         rows = _rows(path, text, separator)
         for start, (_, header) in enumerate(rows[:10]):
-            words = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
+            words = [_heading(cell) for cell in header]
             places = {meanings[word]: words.index(word) for word in reversed(meanings) if word in words}
-            # A lone heading is one only on the first line: further down, "label" may be a class.
-            if needed <= set(places) and (len(places) > 1 or start == 0):
+            if needed <= set(places) and sum(map(bool, header)) > 1 and (len(places) > 1 or start == 0):
                 body = [(line, cells) for line, cells in rows[start + 1 :] if cells != header]
                 return [(line, _cells(path, line, cells, places, len(header))) for line, cells in body]
     return []
+
+
+def _heading(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.lower())
 
 
 def _cells(path: Path, line: int, cells: list[str], places: Mapping[str, int], width: int) -> dict[str, str]:

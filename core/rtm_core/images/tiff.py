@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from rtm_core.arrays import Array
 from rtm_core.images.raster import Box, Raster, UnreadableImage
 from rtm_core.images.tiff_metadata import calibration, channel_names, no_data_value, stored_description
-from rtm_core.images.tiff_pixels import check_segments, read_box
+from rtm_core.images.tiff_pixels import check_segments, open_file, read_box
 
 JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
@@ -23,11 +22,11 @@ UNSUPPORTED = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB, PHOTO
 
 def open_tiff(path: Path, indices: bool) -> Raster:
     """The file's first series. With `indices`, stored values are not turned into colours."""
-    with tifffile.TiffFile(path) as tiff:
+    with open_file(path) as tiff:
         series: Any = tiff.series[0]
         page = series.keyframe
         check_segments(path, series)
-        _check_complete(path, series)
+        _check_complete(path, tiff)
         if page.photometric in UNSUPPORTED:
             raise UnreadableImage(f"{path} is in {page.photometric.name} colour. Save it as RGB or grey.")
         raster = Raster(
@@ -50,12 +49,23 @@ def open_tiff(path: Path, indices: bool) -> Raster:
         return _in_plain_colours(raster, page, indices, lookup_table=tiff.is_imagej or tiff.is_ome)
 
 
-def _check_complete(path: Path, series: Any) -> None:
+def _check_complete(path: Path, tiff: Any) -> None:
+    """tifffile reads what is left of a file that was cut short, which would pass for a smaller stack."""
+    series, handle = tiff.series[0], tiff.filehandle
     page = series.keyframe
     end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
     if series.dataoffset is not None:
         end = series.dataoffset + series.nbytes
-    if end > page.parent.filehandle.size or len(page.dataoffsets) < math.prod(page.chunked):
+    handle.seek(tiff.pages.next_page_offset)
+    following = int.from_bytes(
+        handle.read(tiff.tiff.offsetsize), "little" if tiff.byteorder == "<" else "big"
+    )
+    if (
+        end > page.parent.filehandle.size
+        or following >= handle.size
+        or len(page.dataoffsets) < math.prod(page.chunked)
+        or series.size < (tiff.imagej_metadata or {}).get("images", 1) * page.imagelength * page.imagewidth
+    ):
         raise UnreadableImage(f"{path} is damaged: it holds fewer pixels than its header says. Replace it.")
 
 
@@ -108,10 +118,10 @@ def _in_plain_colours(raster: Raster, page: Any, indices: bool, lookup_table: bo
         return _from_samples(raster, _ycbcr_to_rgb)
     if indices or raster.dtype.kind not in "bu":
         return raster
-    if kind == PHOTOMETRIC.MINISWHITE and "S" not in raster.axes:
-        # tifffile writes boolean arrays under this tag without inverting them.
-        if not (raster.dtype == bool and page.parent.is_shaped):
-            raster = _mapped(raster, lambda values: values ^ values.dtype.type(white))
+    # tifffile writes boolean arrays as MINISWHITE without inverting them.
+    boolean_array = raster.dtype == bool and page.parent.is_shaped
+    if kind == PHOTOMETRIC.MINISWHITE and "S" not in raster.axes and not boolean_array:
+        raster = _mapped(raster, lambda values: values ^ values.dtype.type(white))
     if 1 < page.bitspersample < 8:
         raster = _mapped(raster, lambda values: np.rint(values * (255 / white)).astype(np.uint8))
     return raster

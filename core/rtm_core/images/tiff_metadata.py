@@ -24,8 +24,15 @@ def stored_description(tiff: Any) -> dict[str, Any]:
 def channel_names(tiff: Any) -> tuple[str, ...]:
     if (pixels := _ome_pixels(tiff)) is not None:
         return tuple(channel.get("Name", "") for channel in pixels.iterfind("{*}Channel"))
-    names = (tiff.imagej_metadata or {}).get("Labels") or stored_description(tiff).get("channels")
+    names = _imagej_names(tiff.imagej_metadata or {}) or stored_description(tiff).get("channels")
     return tuple(map(str, names)) if isinstance(names, list) else ()
+
+
+def _imagej_names(description: dict[str, Any]) -> list[str]:
+    """The first plane's slice labels, unless they hold a position or file name, which vary by file."""
+    count = description.get("channels", 1)
+    labels = list(description.get("Labels", ()))[:count] if count > 1 else []
+    return [] if any(re.search(r"c:\d|\n|\.[a-zA-Z]", label) for label in labels) else labels
 
 
 def no_data_value(page: Any) -> float | None:

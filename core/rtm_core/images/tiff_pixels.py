@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -28,6 +30,18 @@ class Layout:
     offset: int | None
     """Of the whole array, if it is stored raw and in one piece."""
     pages: list[tuple[Stamp, Any] | None]
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator[Any]:
+    """Pages of one shape that were written one call at a time are a stack, not separate series."""
+    with tifffile.TiffFile(path) as tiff:
+        shapes = [series.shape for series in tiff.series]
+        if not (tiff.is_shaped and len(shapes) > 1 and set(shapes) == {tiff.pages.first.shape}):
+            yield tiff
+            return
+    with tifffile.TiffFile(path, is_shaped=False) as tiff:
+        yield tiff
 
 
 def segment_shape(page: Any) -> tuple[int, int, int, int, int]:
@@ -70,11 +84,13 @@ def _sizes(box: Box) -> tuple[int, ...]:
 
 @lru_cache(maxsize=16)
 def _layout(file: Stamp, level: int) -> Layout:
-    with tifffile.TiffFile(file[0]) as tiff:
+    with open_file(file[0]) as tiff:
         series = tiff.series[0].levels[level]
         check_segments(file[0], series)
         offset = raw_offset(series)
         pages = [] if offset is not None else list(series)
+        for page in (page for page in pages if page is not None):
+            _ = page.keyframe.decode  # built on first use, for which the file must be open
         return Layout(
             series.shape,
             series.keyframe,

@@ -12,7 +12,7 @@ from PIL import Image
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images.atomic import atomic_write
-from rtm_core.images.axes import check_axes
+from rtm_core.images.axes import as_planes, check_axes
 from rtm_core.images.raster import Calibration
 from rtm_core.images.source import ImageSource
 from rtm_core.images.units import MICROMETRES, unit_symbol
@@ -163,7 +163,7 @@ def save_array(
 
     size = None if pixel_size is None else (abs(float(pixel_size[0])), abs(float(pixel_size[1])))
     shape = tuple(int(data.shape[i]) for i in outer + inner)
-    stored_axes = "".join(axes[i] for i in outer + inner)
+    stored_axes = as_planes("".join(axes[i] for i in outer + inner))
     with atomic_write(path) as temporary:
         calibration = Calibration(size, unit_symbol(unit))
         _write_tiff(temporary, blocks(), shape, dtype, stored_axes, calibration, channels=channels)

@@ -1,0 +1,185 @@
+"""The same picture reads the same from every format and pixel form."""
+
+import pickle
+import subprocess
+import sys
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+from rtm_core.images.source import open_image
+from rtm_core.images.window import Window
+
+RGB = np.random.default_rng(0).integers(0, 256, (48, 70, 3), np.uint8)
+GREY = RGB[..., 0]
+SMOOTH = np.stack(np.broadcast_arrays(*np.ogrid[40:136:2, 30:170:2], 90), -1).astype(np.uint8)
+PART = Window(5, 17, 41, 66)
+
+
+def assert_reads(path, expected, within=0.01):
+    source = open_image(path)
+    expected = np.atleast_3d(expected)
+    assert source.is_picture
+    assert source.shape == expected.shape[:2]
+    assert source.read().dtype == np.float32
+    np.testing.assert_allclose(source.read() * 255, expected, atol=within)
+    np.testing.assert_array_equal(source.read(0, PART), source.read()[PART.slices])
+
+
+@pytest.mark.parametrize("suffix", ["png", "bmp", "tif", "webp"])
+def test_lossless_formats(tmp_path, suffix):
+    Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", lossless=True)
+    assert_reads(tmp_path / f"a.{suffix}", RGB)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_jpeg(tmp_path, mode):
+    Image.fromarray(SMOOTH).convert(mode).save(tmp_path / "a.jpg", quality=98)
+    assert_reads(tmp_path / "a.jpg", SMOOTH, within=5)
+
+
+def test_content_decides_the_format(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", "PNG")
+    assert_reads(tmp_path / "a.jpg", RGB)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [(mode, suffix) for mode in ("L", "LA", "RGBA", "P", "1") for suffix in ("png", "tif")]
+    + [("CMYK", "tif"), ("P", "bmp"), ("1", "bmp"), ("P", "gif")],
+)
+def test_pixel_forms(tmp_path, mode, suffix):
+    picture = Image.fromarray(RGB).convert(mode)
+    picture.save(tmp_path / f"a.{suffix}")
+    assert_reads(tmp_path / f"a.{suffix}", picture.convert("L" if mode in ("L", "LA", "1") else "RGB"))
+
+
+def test_ycbcr_tiff(tmp_path):
+    Image.fromarray(SMOOTH).convert("YCbCr").save(tmp_path / "a.tif")
+    assert_reads(tmp_path / "a.tif", SMOOTH, within=3)
+
+
+@pytest.mark.parametrize("picture", [GREY, RGB])
+@pytest.mark.parametrize("factor", [16, 257])
+def test_sixteen_bit_png(tmp_path, picture, factor):
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(picture.astype(np.uint16) * factor))
+    assert_reads(tmp_path / "a.png", picture)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"byteorder": ">"},
+        {"bigtiff": True},
+        {"tile": (16, 32)},
+        {"tile": (32, 16), "compression": "zstd"},
+        {"rowsperstrip": 7, "compression": "lzw", "predictor": True},
+        {"compression": "zlib", "ome": True},
+        {"imagej": True},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("planar", [False, True])
+def test_tiff_layouts(tmp_path, options, planar):
+    data = RGB if "imagej" in options else RGB.astype(np.uint16) * 257
+    planar = planar and "imagej" not in options
+    layout = {"photometric": "rgb", "planarconfig": "separate" if planar else "contig"}
+    tifffile.imwrite(tmp_path / "a.tif", np.moveaxis(data, -1, 0) if planar else data, **layout, **options)
+    assert_reads(tmp_path / "a.tif", RGB)
+
+
+def test_jpeg_compressed_tiff(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", SMOOTH, tile=(32, 32), compression="jpeg", compressionargs={"level": 98}
+    )
+    assert_reads(tmp_path / "a.tif", SMOOTH, within=6)
+
+
+def test_inverted_and_low_depth_tiffs(tmp_path):
+    tifffile.imwrite(tmp_path / "white.tif", 255 - GREY, photometric="miniswhite")
+    assert_reads(tmp_path / "white.tif", GREY)
+    tifffile.imwrite(tmp_path / "bool.tif", GREY > 99)
+    assert_reads(tmp_path / "bool.tif", (GREY > 99) * 255)
+    tifffile.imwrite(tmp_path / "four.tif", GREY >> 4, bitspersample=4)
+    assert_reads(tmp_path / "four.tif", (GREY >> 4) * 17)
+    tifffile.imwrite(tmp_path / "twelve.tif", GREY.astype(np.uint16) * 16, bitspersample=12)
+    assert_reads(tmp_path / "twelve.tif", GREY)
+
+
+def test_imagej_lookup_table_is_not_colour(tmp_path):
+    green = np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", GREY, imagej=True, colormap=green)
+    assert_reads(tmp_path / "a.tif", GREY)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+def test_exif_rotation(tmp_path, orientation, suffix):
+    path, picture = tmp_path / f"a.{suffix}", Image.fromarray(SMOOTH[:, :68].repeat(2, 0))
+    picture.getexif()[274] = orientation
+    picture.save(path, exif=picture.getexif(), lossless=True, **({"quality": 98} if suffix == "jpg" else {}))
+    upright = np.asarray(ImageOps.exif_transpose(picture))
+    assert_reads(path, upright, within=5)
+    np.testing.assert_allclose(open_image(path).display()[0], upright, atol=5)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp"])
+def test_only_full_transparency_is_no_data(tmp_path, suffix):
+    alpha = np.full(GREY.shape, 255, np.uint8)
+    alpha[:10], alpha[10:20] = 0, 128
+    Image.fromarray(np.dstack([RGB, alpha])).save(tmp_path / f"a.{suffix}", lossless=True)
+    assert_reads(tmp_path / f"a.{suffix}", np.where(alpha[..., None] == 0, np.nan, RGB))
+
+
+def test_spoiled_exif_is_passed_over(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.png", exif=b"Exif\0\0nonsense")
+    assert_reads(tmp_path / "a.png", RGB)
+
+
+def test_transparent_palette_entry_is_no_data(tmp_path):
+    picture = Image.fromarray(RGB).quantize(8)
+    picture.save(tmp_path / "a.png", transparency=3)
+    np.testing.assert_array_equal(
+        np.isnan(open_image(tmp_path / "a.png").read()[..., 0]), np.array(picture) == 3
+    )
+
+
+def test_nan_infinity_and_gdal_marker_are_no_data(tmp_path):
+    data = RGB.astype(np.float32)
+    data[0, 0, 1], data[1, 1, 2], data[20:30] = np.nan, np.inf, -9999
+    tifffile.imwrite(tmp_path / "a.tif", data, photometric="rgb", extratags=[(42113, "s", 0, "-9999", True)])
+    expected = RGB.astype(float)
+    expected[0, 0] = expected[1, 1] = expected[20:30] = np.nan
+    assert_reads(tmp_path / "a.tif", expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (2, 2), (1, 1, 3), (3, 3, 3)])
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_tiny_images(tmp_path, shape, suffix):
+    Image.fromarray(np.full(shape, 51, np.uint8)).save(tmp_path / f"a.{suffix}", compression="tiff_lzw")
+    source = open_image(tmp_path / f"a.{suffix}")
+    np.testing.assert_allclose(source.read(), np.full((*shape, 1)[:3], 0.2))
+    np.testing.assert_array_equal(source.thumbnail(0, 16), np.full((*shape[:2], 3), 51))
+
+
+def test_sources_can_be_sent_to_workers(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.png")
+    source = open_image(tmp_path / "a.png")
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(source)).read(), source.read())
+
+
+def test_pictures_need_no_heavy_module(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.png")
+    code = (
+        "import sys; from rtm_core.images import masks, source, writing;"
+        "source.open_image(sys.argv[1]).read();"
+        "print({'tifffile', 'zarr', 'imagecodecs', 'pandas', 'scipy', 'cv2', 'dask'} & set(sys.modules))"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.png"], text=True).strip()
+        == "set()"
+    )
