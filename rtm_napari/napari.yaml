@@ -21,7 +21,7 @@ contributions:
       display_name: Make masks
   readers:
     - command: rtm-napari.read_project
-      filename_patterns: ["*.json"]
+      filename_patterns: ["*project.json"]
       accepts_directories: true
   sample_data:
     - command: rtm-napari.tissue

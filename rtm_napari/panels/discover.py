@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QSlider
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSlider, QSpinBox
 
+from rtm_core.limits import MAX_TOPICS
 from rtm_core.settings import ModelSettings
 from rtm_napari.panels.step import Step
 from rtm_napari.window import guide
 from rtm_napari.window.controller import LEARN, Controller
 from rtm_napari.window.forms import SettingsForm
 from rtm_napari.window.text import action, button, enable, explain, menu_button, row
+from rtm_napari.window.workers import delay
 
 _DISCOVERING, _RECOUNTING = "Discovering", "Changing the number of topics"
 _SLIDER_END = 40
@@ -26,9 +28,13 @@ class DiscoverPanel(Step):
             "Group the areas that look alike across all the images. Strokes are kept, and names carry over.",
             self._discover,
         )
-        self.count_form = SettingsForm(ModelSettings, ["topics"])
-        self.count = self.count_form.fields["topics"].native
+        self.count = QSpinBox()
+        self.count.setRange(0, MAX_TOPICS)
         self.count.setSpecialValueText("auto")
+        self.count.setSuffix(" topics")
+        self.count.setKeyboardTracking(False)
+        self.count.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        explain(self.count, ModelSettings.model_fields["topics"].description or "")
         self.count.valueChanged.connect(self._on_count)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, _SLIDER_END)
@@ -43,16 +49,14 @@ class DiscoverPanel(Step):
             self._discover_rest,
         )
         action(self.menu, "Try another grouping", "Discover again from another random start.", self._reseed)
-        self.add(row(self.discover, self.slider, self.count_form, self.more, stretch=self.slider))
+        self.add(row(self.discover, self.slider, self.count, self.more, stretch=self.slider))
         self.advanced = SettingsForm(
             ModelSettings, [name for name in ModelSettings.model_fields if name != "topics"]
         )
         self.advanced.setContentsMargins(22, 0, 0, 0)
         self.advanced.changed.connect(self._configure)
         self.advanced_link = self.fold("Advanced", "The papers' models and their parameters.", self.advanced)
-        self._settled = QTimer(controller)
-        self._settled.setSingleShot(True)
-        self._settled.timeout.connect(self._recount)
+        self._settled = delay(controller, self._recount, _REST_MS)
         self._syncing = False
         controller.model_changed.connect(self._show_count)
         controller.labels_changed.connect(self._refresh)
@@ -60,9 +64,8 @@ class DiscoverPanel(Step):
 
     def _refresh(self) -> None:
         project = self._controller.project
-        for control in (self.discover, self.slider, self.more, self.advanced_link):
+        for control in (self.discover, self.slider, self.count, self.more, self.advanced_link):
             enable(control, guide.why_no_images(project))
-        self.count_form.setEnabled(self.discover.isEnabled())
         named = project and any(topic.class_id for topic in project.topics)
         enable(self._rest, None if named else "Name at least one topic first.")
         if project:
@@ -86,7 +89,7 @@ class DiscoverPanel(Step):
         self.slider.setValue(count)
         self.slider.blockSignals(False)
         if not self._syncing:
-            self._settled.start(_REST_MS)
+            self._settled.start()
 
     def _recount(self) -> None:
         project, count = self._controller.project, self.count.value()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QCheckBox
 
 from rtm_core.progress import Progress
@@ -16,6 +15,7 @@ from rtm_napari.window import guide
 from rtm_napari.window.controller import Controller
 from rtm_napari.window.keys import key_hint
 from rtm_napari.window.text import attach_menu, button, enable, explain, row
+from rtm_napari.window.workers import delay
 
 if TYPE_CHECKING:
     from rtm_core.project.insight.places import Place
@@ -53,10 +53,8 @@ class PaintPanel(Step):
         self.add(self.classes)
         self.add(row(self.tools, self.new_class, self.edit_class, stretch=self.tools))
         self.add(row(self.retrain, self.live, self.suggest, self.more, stretch=self.retrain))
-        self._soon = QTimer(controller)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._retrain_live)
-        self.live.toggled.connect(self._soon.start)
+        self._soon = delay(controller, self._retrain_live)
+        self.live.toggled.connect(lambda: self._soon.start())
         controller.labels_changed.connect(self._refresh)
         controller.project_changed.connect(self._forget_suggestions)
         self._refresh()
@@ -72,7 +70,7 @@ class PaintPanel(Step):
         labels = project and project.state.labels
         if labels != self._labels:
             self._labels = labels
-            self._soon.start(0)
+            self._soon.start()
 
     def _retrain_live(self) -> None:
         project = self._controller.project

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Layer
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from rtm_core import RtmError
 from rtm_core.images.window import Window
@@ -18,6 +18,7 @@ from rtm_napari.window.marker import mark
 from rtm_napari.window.overlays import Overlays
 from rtm_napari.window.picture import Picture, Pixels
 from rtm_napari.window.strokes import Strokes
+from rtm_napari.window.workers import delay
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
@@ -44,8 +45,7 @@ class Canvas(QObject):
         self.plane = 0
         self._pixels: Pixels | None = None
         self._moving = False
-        self._rest = QTimer(self, singleShot=True, interval=_CAMERA_REST_MS)  # type: ignore[call-overload]
-        self._rest.timeout.connect(self._follow_camera)
+        self._rest = delay(controller, self._follow_camera, _CAMERA_REST_MS)
         for event, slot in self._viewer_events():
             event.connect(slot)
         self.strokes.painted.connect(lambda: mark(controller, None))

@@ -64,6 +64,8 @@ class Controller(QObject):
         self._unfinished: tuple[str, Lesson] | None = None
         self.history = History(self)
         self.canvas = Canvas(self)
+        # Another program may have changed the project meanwhile.
+        self.canvas.shown.connect(self.announce)
 
     @property
     def busy(self) -> bool:

@@ -21,8 +21,8 @@ class MainDock(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(410, 640)
 
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+    def event(self, event: QEvent | None) -> bool:
+        if event is not None and event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.session.move_out_of(self)
             self.deleteLater()
         return super().event(event)

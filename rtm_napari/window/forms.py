@@ -28,7 +28,7 @@ class SettingsForm(QWidget, Generic[S]):
         self._kind = kind
         chosen = kind.model_fields if names is None else names
         self.fields = {name: _control(name, kind.model_fields[name]) for name in chosen}
-        self._container = Container()
+        self._container: Container[Any] = Container()
         # Unlike the constructor, this lines the labels up.
         self._container.extend(self.fields.values())
         self._container.margins = (0, 0, 0, 0)

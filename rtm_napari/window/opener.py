@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari.utils.notifications import show_warning
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QWidget
 
 from rtm_core import RtmError
@@ -21,7 +21,7 @@ from rtm_napari.window import dialogs, user_layers
 from rtm_napari.window.controller import Controller
 from rtm_napari.window.recent import recent, remember
 from rtm_napari.window.text import summary
-from rtm_napari.window.workers import Job
+from rtm_napari.window.workers import Job, delay
 
 if TYPE_CHECKING:
     from rtm_core.project.project import Project
@@ -39,9 +39,7 @@ class Opener(QObject):
     def __init__(self, controller: Controller, parent: QWidget) -> None:
         super().__init__(parent)
         self._controller, self._parent = controller, parent
-        self._look = QTimer(controller)
-        self._look.setSingleShot(True)
-        self._look.timeout.connect(self._open_sample_layer)
+        self._look = delay(controller, self._open_sample_layer)
         controller.viewer.layers.events.inserted.connect(self._on_layers)
         controller.viewer.layers.events.removed.connect(self._on_layers)
         self._look.start()
@@ -75,10 +73,9 @@ class Opener(QObject):
         arrays = [user_layers.Frozen.of(group) for group in groups]
 
         def fill(project: Project, progress: Progress, axes: str | None) -> list[str]:
-            for array in arrays:
-                if array.file is None:
-                    array.axes(axes)  # Ask before anything is copied.
-            return [array.add_to(project, progress, axes) for array in arrays]
+            # Any question about axes comes before the first copy.
+            plans = [array.plan(axes) for array in arrays]
+            return [add(project, progress) for add in plans]
 
         def done(names: list[str]) -> None:
             self._controller.canvas.picture.borrowed |= dict(zip(names, groups, strict=True))

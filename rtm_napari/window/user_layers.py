@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -45,7 +47,7 @@ def ask_groups(parent: QWidget, layers: list[Image]) -> list[list[Image]] | None
     for layer in layers:
         place = tuple(layer.level_shapes[0]), layer.extent.world.tobytes(), layer.rgb and id(layer)
         by_place[place].append(layer)
-    groups = []
+    groups: list[list[Image]] = []
     for alike in by_place.values():
         by_file = defaultdict(list)
         for layer in alike:
@@ -101,55 +103,56 @@ class Frozen:
             str(first.units[-1]),
         )
 
-    def axes(self, chosen: str | None) -> str:
-        """Those of one layer. Raises `AmbiguousAxes` unless `chosen` settles them."""
+    def plan(self, chosen: str | None) -> Callable[[Project, Progress], str]:
+        """How to add the image and get its name: by a link to its file if possible, and else by a copy.
+
+        Raises `AmbiguousAxes` unless the axes `chosen` settle them.
+        """
+        if self.file and self._is_shown(self.file, chosen):
+            return partial(_link, self.file, chosen)
+        return partial(self._copy, self._axes(chosen))
+
+    def _is_shown(self, file: Path, chosen: str | None) -> bool:
+        """Whether the layers hold all of the file, the way up that the project would read it."""
+        from rtm_core.images.source import ReadOptions, UnreadableImage, open_image
+
+        try:
+            source = open_image(file, ReadOptions(axes=chosen))
+        except UnreadableImage:
+            return False
+        shape = self.arrays[0].shape
+        shown = math.prod(shape[:-1] if self.rgb else shape) * len(self.arrays)
+        held = source.planes * math.prod(source.shape) * (1 if self.rgb else len(source.channels))
+        return shown == held and source.stored.raster.orientation == 1
+
+    def _axes(self, chosen: str | None) -> str:
+        """Those of one layer."""
         shape = tuple(self.arrays[0].shape)
         own = "YXS" if self.rgb else "YXC" if len(self.arrays) > 1 else ""
         sized = shape if self.rgb or not own else (*shape, len(self.arrays))
         axes = resolve_axes(Path(self.names[0]), sized, own.rjust(len(sized), "Q"), chosen)
         return axes[: len(shape)].replace("-", "Q")
 
-    def add_to(self, project: Project, progress: Progress, chosen: str | None) -> str:
-        """Link to the file if it holds just what the layers show, or else copy them. Returns the name."""
-        return self._link(project, progress, chosen) or self._copy(project, progress, self.axes(chosen))
-
-    def _copy(self, project: Project, progress: Progress, axes: str) -> str:
-        data, name, channels = self.arrays[0], self.names[0], []
-        if len(self.arrays) > 1:
-            import dask.array
-
-            data = dask.array.stack([dask.array.asarray(array) for array in self.arrays])
-            axes, name, channels = f"C{axes}", self.file.stem if self.file else "image", self.names
-        kept = [index for index, axis in enumerate(axes[len(self.arrays) > 1 :]) if axis not in "CS"]
+    def _copy(self, axes: str, project: Project, progress: Progress) -> str:
+        kept = [index for index, axis in enumerate(axes) if axis not in "CS"]
         scale, translate = ([values[index] for index in kept] for values in (self.scale, self.translate))
-        physical = self.unit != "pixel"
-        sized = {"pixel_size": scale[-2:], "unit": self.unit if physical else None}
-        return project.add_array(
-            name,
-            data,
-            axes,
-            scale=scale,
-            translate=translate,
-            channels=channels,
-            progress=progress,
-            **sized if physical or scale[-2:] != [1, 1] else {},
-        )
+        options: dict[str, Any] = {"scale": scale, "translate": translate, "progress": progress}
+        if self.unit != "pixel":
+            options |= {"pixel_size": scale[-2:], "unit": self.unit}
+        if len(self.arrays) == 1:
+            return project.add_array(self.names[0], self.arrays[0], axes, **options)
+        import dask.array
 
-    def _link(self, project: Project, progress: Progress, chosen: str | None) -> str | None:
-        from rtm_core.images.source import ReadOptions, UnreadableImage, open_image
+        data = dask.array.stack([dask.array.asarray(array) for array in self.arrays])
+        name = self.file.stem if self.file else "image"
+        return project.add_array(name, data, f"C{axes}", channels=self.names, **options)
 
-        if self.file is None or not self.file.exists():
-            return None
-        try:
-            source = open_image(self.file, ReadOptions(axes=chosen))
-        except UnreadableImage:
-            return None
-        shape = self.arrays[0].shape
-        shown = math.prod(shape[:-1] if self.rgb else shape) * len(self.arrays)
-        held = source.planes * math.prod(source.shape) * (1 if self.rgb else len(source.channels))
-        if shown != held:
-            return None
-        added = project.add_images([self.file], chosen, progress)
-        if added.skipped:
-            raise RtmError(next(iter(added.skipped.values())))
-        return next(name for name in project.images if project.path(name).resolve() == self.file.resolve())
+
+def _link(file: Path, axes: str | None, project: Project, progress: Progress) -> str:
+    added = project.add_images([file], axes, progress)
+    if added.skipped:
+        raise RtmError(next(iter(added.skipped.values())))
+    known = (
+        name for name in (*added.added, *project.images) if project.path(name).resolve() == file.resolve()
+    )
+    return next(known)

@@ -8,9 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
-from rtm_core import Cancelled
+from rtm_core import Cancelled, RtmError
 from rtm_core.progress import Progress
 
 Work = Callable[[Progress], Any]
@@ -36,6 +36,15 @@ class Job:
     """Called once a started job has ended, in whatever way."""
     status: tuple[str, int, int] = ("", 0, 0)
     cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+def delay(parent: QObject, call: Callable[[], object], milliseconds: int = 0) -> QTimer:
+    """A timer that calls once, however often it was started meanwhile."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(call)
+    return timer
 
 
 class Workers(QObject):
@@ -103,7 +112,11 @@ class Workers(QObject):
         self.changed.emit()
 
     def _launch(self, job: Job) -> None:
-        future = self._pool.submit(self._work, job, job.start())
+        try:
+            future = self._pool.submit(self._work, job, job.start())
+        except RtmError as error:
+            future = Future()
+            future.set_exception(error)
         future.add_done_callback(lambda _: self._posted.emit(lambda: self._finish(job, future)))
 
     def _work(self, job: Job, work: Work) -> tuple[Any, ...]:
