@@ -96,7 +96,7 @@ def test_jpeg_compressed_tiff(tmp_path):
     tifffile.imwrite(
         tmp_path / "a.tif", SMOOTH, tile=(32, 32), compression="jpeg", compressionargs={"level": 98}
     )
-    assert_reads(tmp_path / "a.tif", SMOOTH, within=6)
+    assert_reads(tmp_path / "a.tif", tifffile.imread(tmp_path / "a.tif"))
 
 
 def test_inverted_and_low_depth_tiffs(tmp_path):

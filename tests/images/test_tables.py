@@ -54,6 +54,10 @@ def test_categories(saved, text):
     assert read_categories(saved(text)) == {"a.png": "NA", "b.png": "01"}
 
 
+def test_letter_case_makes_no_new_category(saved):
+    assert read_categories(saved("image,category\na,Coast\nb,coast\n")) == {"a": "Coast", "b": "Coast"}
+
+
 def test_categories_pair_with_images(saved):
     path = saved("image,category\nC:\\data\\A.JPG,w\nsub/a,x\n42,y\nb.tif,z\ngone.png,w\n")
     paired = {"a": "w", "sub/a": "x", "0042": "y", "b.tif": "z"}
@@ -66,6 +70,9 @@ def test_categories_pair_with_images(saved):
         (read_categories, "a.png,x\n", "header image,category"),
         (read_categories, "image,category\na,x\na,y\n", "line 3: a already has the category x"),
         (read_categories, "image,category\na,x,y\n", "line 2 does not fit"),
+        (read_categories, "image,category\na,\n", "no categories"),
+        (read_class_list, "id,name,color\n", "no classes in a column headed name"),
+        (read_class_list, "id,color\n1,#ff0000\n", "no classes in a column headed name"),
         (read_class_list, "\n\n", "0 class names"),
         (read_class_list, "\n".join(f"c{n}" for n in range(300)), "300 class names"),
         (read_class_list, "id,name\n1.5,a\n", "line 2: '1.5' is not a mask value"),

@@ -88,7 +88,7 @@ class Planes:
             order = self._sides + self._channel_axes
             pixels = np.moveaxis(self.raster.read(level, tuple(box)), order, range(len(order)))
             pixels = pixels.reshape(*window.shape, len(self.channels) + self.alpha)
-        return np.flip(pixels, [axis for axis in (0, 1) if self._reversed[axis]])
+        return np.flip(pixels, tuple(axis for axis in (0, 1) if self._reversed[axis]))
 
     def missing(self, pixels: Array, channels: list[int]) -> Array | None:
         """Where pixels from `read` hold no data in these channels; None if this file cannot have any."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from rtm_core.errors import RtmError
 from rtm_core.images.atomic import atomic_write
+from rtm_core.images.finding import folded
 from rtm_core.images.pairing import NameIndex
 from rtm_core.limits import MAX_CLASSES
 
@@ -63,7 +64,10 @@ def _bare_list(path: Path, text: str) -> list[Row]:
     """One column: names, or lines such as `3,sky`. Blank lines do not count."""
     lines = [(n, line.strip(SEPARATORS + " \xa0")) for n, line in enumerate(text.split("\n"), 1)]
     lines = [(n, line) for n, line in lines if line]
-    if lines and _heading(lines[0][1]) in CLASS_COLUMNS["name"]:
+    first = {_heading(cell) for cell in re.split(f"[{SEPARATORS}]", lines[0][1])} if lines else set()
+    if len(first) > 1 and first & {*CLASS_COLUMNS["id"], *CLASS_COLUMNS["color"]}:
+        raise RtmError(f"{path} is a table with no classes in a column headed name. Add them.")
+    if first and first <= set(CLASS_COLUMNS["name"]):
         del lines[0]
     numbered = [(n, re.fullmatch(r"(\d+)\s*[,;:=\t]\s*(.+)", line)) for n, line in lines]
     if all(found for _, found in numbered):
@@ -98,14 +102,18 @@ def _color(path: Path, line: int, cells: dict[str, str]) -> str | None:
 
 
 def read_categories(path: Path | str) -> dict[str, str]:
-    """The category of each image, as the file spells it. Rows with no category are left out."""
+    """The category of each image, as the file spells it. Rows with no category are left out.
+
+    Categories that differ only in letter case are one, spelled as it first appears.
+    """
     path = Path(path)
     rows = _table(path, _text(path), CATEGORY_COLUMNS, {"image", "category"})
-    if not rows:
-        raise RtmError(f"{path} has no rows under a header image,category. Start it with that line.")
+    if not any(cells["category"] for _, cells in rows):
+        raise RtmError(f"{path} has no categories under a header image,category. Add the header and rows.")
     categories: dict[str, str] = {}
+    spellings: dict[str, str] = {}
     for line, cells in rows:
-        image, category = cells["image"], cells["category"]
+        image, category = cells["image"], spellings.setdefault(folded(cells["category"]), cells["category"])
         if category and (not image or categories.setdefault(image, category) != category):
             cause = f"{image} already has the category {categories[image]}" if image else "the image is blank"
             raise RtmError(f"{path}, line {line}: {cause}. Give each image one row.")

@@ -94,7 +94,7 @@ def _layout(file: Stamp, level: int) -> Layout:
         return Layout(
             series.shape,
             series.keyframe,
-            series.dtype.newbyteorder(tiff.byteorder),  # type: ignore[arg-type]
+            series.dtype.newbyteorder(tiff.byteorder),
             offset,
             [None if page is None else (stamp(Path(page.parent.filehandle.path)), page) for page in pages],
         )
