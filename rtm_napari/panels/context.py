@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qtpy.QtWidgets import QFileDialog, QVBoxLayout
+from qtpy.QtWidgets import QVBoxLayout
 
 from rtm_core import RtmError
 from rtm_core.project.insight.context import ContextTable, ContextView, context_table, meeting_images
@@ -18,6 +18,7 @@ from rtm_napari.panels.heatmap import Heatmap, Matrix
 from rtm_napari.panels.image_list import ImageList
 from rtm_napari.panels.scales import LIFT, SHARE
 from rtm_napari.panels.watching import LOOKING, NO_TOPICS, Panel
+from rtm_napari.window import dialogs
 from rtm_napari.window.text import action, enable, menu_button, plain_label, plural, row
 
 if TYPE_CHECKING:
@@ -137,12 +138,10 @@ class ContextPanel(Panel):
         self.images.show_images({name: f"{length:,.0f} pixels of border" for name, length in found})
 
     def _ask_where(self, suffix: str) -> None:
-        dialog = QFileDialog(self, "Save the context matrix", f"context.{suffix}", f"*.{suffix}")
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(suffix)
-        dialog.fileSelected.connect(lambda path: self.save_as(Path(path)))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+        if path := dialogs.new_file(
+            self, "Save the context matrix", Path(f"context.{suffix}"), f"*.{suffix}"
+        ):
+            self.save_as(path)
 
 
 def _describe(table: ContextTable, row: int, column: int) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QModelIndex, QSize
-from qtpy.QtWidgets import QInputDialog, QVBoxLayout
+from qtpy.QtWidgets import QVBoxLayout
 
 from rtm_core.progress import Progress
 from rtm_core.project.insight.groups import groups
@@ -15,6 +15,7 @@ from rtm_napari.panels.choices import Choice
 from rtm_napari.panels.examples import region_pictures, visit
 from rtm_napari.panels.grid import Card, ThumbnailGrid
 from rtm_napari.panels.watching import LOOKING, NO_TOPICS, Panel
+from rtm_napari.window import dialogs
 from rtm_napari.window.text import action, enable, menu_button, plain_label, plural, row, swatch
 
 if TYPE_CHECKING:
@@ -103,12 +104,8 @@ class GalleryPanel(Panel):
         action(self.classes, "New class…", "Make a class, and label them as that.", self._ask_for_class)
 
     def _ask_for_class(self) -> None:
-        dialog = QInputDialog(self)
-        dialog.setWindowTitle("New class")
-        dialog.setLabelText("Name of the class:")
-        dialog.textValueSelected.connect(self._label)
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+        if name := dialogs.text(self, "Name of the new class:"):
+            self._label(name)
 
     def _label(self, name: str) -> None:
         regions = self.grid.selected

@@ -6,13 +6,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QEvent, QItemSelectionModel, QModelIndex, QObject, Qt
-from qtpy.QtGui import QColor, QKeyEvent, QMouseEvent
-from qtpy.QtWidgets import QColorDialog, QVBoxLayout
+from qtpy.QtGui import QKeyEvent, QMouseEvent
+from qtpy.QtWidgets import QVBoxLayout
 
 from rtm_napari.panels.drawing import percent
 from rtm_napari.panels.examples import region_pictures, visit
 from rtm_napari.panels.topic_table import EXAMPLES, Column, Row, TopicTable
 from rtm_napari.panels.watching import Panel
+from rtm_napari.window import dialogs
 from rtm_napari.window.text import action, button, enable, menu_button, plural, row, swatch
 
 if TYPE_CHECKING:
@@ -171,10 +172,5 @@ class TopicsPanel(Panel):
         if len(self.table.selected) != 1:
             return
         one = self.table.selected[0]
-        dialog = QColorDialog(QColor(one.color), self)
-        dialog.setWindowTitle(f"Colour of topic {one.topic}")
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.colorSelected.connect(
-            lambda color: self.controller.edit(lambda project: project.recolor_topic(one.topic, color.name()))
-        )
-        dialog.open()
+        if color := dialogs.color(self, one.color):
+            self.controller.edit(lambda project: project.recolor_topic(one.topic, color))

@@ -58,8 +58,9 @@ class Surveys(QObject):
     def _expire(self) -> None:
         project = self._controller.project
         subject = None
-        if project and project.model:
-            subject = (project.folder, project.images, project.model.topics, project.model.extractor.key)
+        if project and (record := project.state.model):
+            topics = [topic.id for topic in project.topics]
+            subject = (project.folder, project.images, topics, record.extractor, record.reading)
         self._controller.cancel(CHANNEL)
         self._fresh = False
         if subject != self._subject:

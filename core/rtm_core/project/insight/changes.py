@@ -49,6 +49,8 @@ def compare(before: "Snapshot", after: "Snapshot", progress: Progress = silent) 
     compared: Counter[str] = Counter()
     for done, tile in enumerate(tiles):
         progress("Comparing with the model before", done, len(tiles))
+        if not len(after.table(tile)):
+            continue
         old, new = (_meanings(snapshot, tile)[::2, ::2] for snapshot in (before, after))
         differs = old != new
         moved.update(zip(old[differs].tolist(), new[differs].tolist(), strict=True))
@@ -62,7 +64,7 @@ def compare(before: "Snapshot", after: "Snapshot", progress: Progress = silent) 
 
 def change_map(before: "Snapshot", after: "Snapshot", name: str, plane: int, window: Window | None) -> Array:
     """1 where the two models disagree."""
-    window = window or Window.whole(after.source(name).shape)
+    window = window or Window.whole(after.shape(name))
     changed = np.zeros(window.shape, np.uint8)
     for tile in after.tiles(name, plane, window) if name in before.images else ():
         if part := tile.core.intersection(window):

@@ -43,12 +43,12 @@ class ContextTable:
     def save(self, path: Path) -> None:
         """Write a CSV with one line per cell."""
         rows = [
-            {"around": row.title, "neighbour": column.title, self.view.measure: round(float(value), 6)}
+            (row.title, column.title, round(float(value), 6))
             for row, values in zip(self.groups, self.values, strict=True)
             for column, value in zip(self.groups, values, strict=True)
             if np.isfinite(value)
         ]
-        write_table(path, rows)
+        write_table(path, [("around", "neighbour", self.view.measure), *rows])
 
 
 def context_table(snapshot: "Snapshot", survey: Survey, view: ContextView | None = None) -> ContextTable:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtm_core.images.window import Window
-from rtm_core.model.corpus import Votes
 from rtm_core.project.insight.groups import Group, groups
 from rtm_core.project.insight.places import Place, Region, model_of
 
@@ -37,7 +36,7 @@ class Explanation:
 
 def explain(snapshot: "Snapshot", place: Place) -> Explanation | None:
     """The likeliest topics at a place, with its labels taken into account. None where there is no data."""
-    height, width = snapshot.source(place.image).shape
+    height, width = snapshot.shape(place.image)
     if not (0 <= place.row < height and 0 <= place.column < width):
         return None
     pixel = Window(place.row, place.column, place.row + 1, place.column + 1)
@@ -47,8 +46,7 @@ def explain(snapshot: "Snapshot", place: Place) -> Explanation | None:
     if index < 0:
         return None
     model = model_of(snapshot)
-    votes = Votes.count(prepared.regions, snapshot.labels(place.image, place.plane, tile.padded))
-    inference = model.infer(prepared.table, votes) if len(votes.regions) else snapshot.inference(tile)
+    inference = snapshot.guided().inference(tile)
     columns = np.argsort(-sum(term[index] for term in inference.terms.values()), kind="stable")[:CANDIDATES]
     terms = {factor: inference.terms[factor][index, columns] for factor in FACTORS}
     topics = {group.topics[0]: group for group in groups(snapshot, "topic")}

@@ -73,7 +73,7 @@ def _painted(
     snapshot: "Snapshot", name: str, plane: int, window: Window | None, values: Callable[["Inference"], Array]
 ) -> Array:
     """Give each pixel of a window the value of its region, and 0 where there is no data."""
-    window = window or Window.whole(snapshot.source(name).shape)
+    window = window or Window.whole(snapshot.shape(name))
     painted = np.zeros(window.shape, np.float32)
     for tile in snapshot.tiles(name, plane, window):
         prepared = snapshot.prepared(tile)

@@ -61,9 +61,9 @@ def interleaved(items: Sequence[T]) -> list[T]:
 
 
 def readable(snapshot: "Snapshot") -> list[str]:
-    """The images whose files are in place, in `interleaved` order."""
-    missing = set(snapshot.missing)
-    return interleaved([name for name in snapshot.images if name not in missing])
+    """The images whose files are in place and not known to be damaged, in `interleaved` order."""
+    skipped = snapshot.skipped
+    return interleaved([name for name in snapshot.images if name not in skipped])
 
 
 def sample_tiles(snapshot: "Snapshot", names: Sequence[str], count: int) -> list["Tile"]:

@@ -29,7 +29,7 @@ def next_to_label(snapshot: "Snapshot", seen: Sequence[Place] = (), progress: Pr
     best, best_score = None, -np.inf
     for done, tile in enumerate(tiles if snapshot.model else ()):
         progress("Looking for the next place to label", done, len(tiles))
-        table = snapshot.prepared(tile).table
+        table = snapshot.table(tile)
         if not len(table):
             continue
         doubt = _doubt(snapshot, tile) * owned_sizes(tile, table) / table.sizes.sum()

@@ -172,7 +172,7 @@ def _read_image(
     examples: dict[int, list[Example]] = {1: [], -1: []}
     for tile in tiles:
         progress("Looking over the images", done, images)
-        table = snapshot.prepared(tile).table
+        table = snapshot.table(tile)
         if not len(table):
             continue
         inference = snapshot.inference(tile)

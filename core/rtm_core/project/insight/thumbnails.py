@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array
+from rtm_core.images.viewing import to_rgb
 from rtm_core.images.window import Window
 from rtm_core.project.colors import rgb
 from rtm_core.project.insight.groups import By, Group, groups, membership
@@ -32,7 +33,7 @@ def region_thumbnail(snapshot: "Snapshot", region: Region, side: int = 96) -> Ar
     crop = _surroundings(mask)
     top, left = tile.padded.top + crop.top, tile.padded.left + crop.left
     window = Window(top, left, top + crop.shape[0], left + crop.shape[1])
-    picture = _resized(_as_rgb(snapshot.source(tile.image).read(tile.plane, window)), side)
+    picture = _resized(to_rgb(snapshot.source(tile.image).read(tile.plane, window)), side)
     inside = (_resized(mask[crop.slices] * 255, side) > 127).view(np.uint8)
     outlines = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     # A light line on a dark one shows on any picture.
@@ -87,9 +88,3 @@ def _surroundings(mask: Array) -> Window:
 def _resized(square: Array, side: int) -> Array:
     method = cv2.INTER_AREA if len(square) > side else cv2.INTER_LINEAR
     return cv2.resize(square, (side, side), interpolation=method)
-
-
-def _as_rgb(pixels: Array) -> Array:
-    channels = pixels.shape[2]
-    shown = pixels[..., [0, 0, 0] if channels == 1 else [0, 1, 0] if channels == 2 else [0, 1, 2]]
-    return np.ascontiguousarray(np.nan_to_num(shown).clip(0, 1) * 255, np.uint8)
