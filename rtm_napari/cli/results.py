@@ -110,7 +110,7 @@ def save_model(
 
 
 def use_model(folder: Folder, model: Model) -> None:
-    """Give a project a saved model, to go on training it."""
+    """Give a project a saved model, with its topics and names."""
     project = open_project(folder)
     project.use_model(model)
     print_topics(project)

@@ -45,7 +45,7 @@ class _Lesson:
     def outcome(
         self, text: str, model: "TopicModel", kept: tuple[int, ...] = (), compare: bool = False
     ) -> Outcome:
-        """Counts as discovered, and as taught whatever the previous model was."""
+        """An edit of a model that was up to date with the labels is up to date too."""
         state, workspace, extractor = self.state, self.snapshot.workspace, self.collection.documents.extractor
         previous = state.model if state.model_is_current() else None
         record = ModelRecord(
@@ -53,7 +53,6 @@ class _Lesson:
             extractor=previous.extractor if previous else encode("extractor", extractor.to_arrays()),
             features=state.feature_settings,
             reading=state.reading,
-            discovered=True,
             taught=previous.taught if previous and kept and previous.taught == state.teaching() else "",
         )
         workspace.models.get(record.topics, lambda: model)
@@ -111,22 +110,18 @@ def train(snapshot: "Snapshot", progress: Progress, fields: dict[str, Any]) -> O
     if not (state.labels or state.categories or state.model):
         raise RtmError("There is nothing to learn from yet. Paint or import labels, or discover topics.")
     lesson = _Lesson(snapshot, progress, changed(snapshot.model_settings, fields))
-    discovered = state.model is not None and state.model.discovered
-    current = state.model_is_current()
-    names, carried = state.legend.names, None
-    if discovered and not current:
-        settings = changed(lesson.settings, {"topics": len(state.legend.topics)})
-        carried = lesson.outcome("", lesson.learner.discover(lesson.corpus, settings, progress), compare=True)
-        start, names = carried.model, inherit(state.legend, carried).names
-    elif discovered or (current and all(topic.class_id or topic.ignored for topic in state.legend.topics)):
-        start = snapshot.model
-    else:
-        # Without discovery there are no latent topics, so those of a deleted class must not linger.
-        start, names = None, {}
+    start, names, carried = snapshot.model, state.legend.names, None
+    if start and not state.model_is_current():
+        if start.discovery:
+            settings = changed(lesson.settings, {"topics": len(start.discovery.topics)})
+            carried = lesson.outcome(
+                "", lesson.learner.discover(lesson.corpus, settings, progress), compare=True
+            )
+        start, names = (carried.model, inherit(state.legend, carried).names) if carried else (None, {})
     supervision = lesson.collection.supervision(names)
     model = lesson.learner.train(lesson.corpus, start, supervision, lesson.settings, progress)
     outcome = lesson.outcome("Train", model, start.topics if start and not carried else ())
-    record = outcome.record.but(discovered=discovered or not state.labels, taught=state.teaching())
+    record = outcome.record.but(taught=state.teaching())
     return replace(outcome, record=record, overlap=carried.overlap if carried else None)
 
 

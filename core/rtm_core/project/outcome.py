@@ -27,13 +27,14 @@ class Overlap:
     pixels: Array
 
     def matches(self) -> dict[int, int]:
-        """The old topic that each new one continues, one to one."""
-        from scipy.optimize import linear_sum_assignment
-
+        """The old topic that each new one continues, one to one, the best overlaps first."""
         union = self.pixels.sum(0) + self.pixels.sum(1, keepdims=True) - self.pixels
         iou = self.pixels / np.maximum(union, 1)
-        pairs = zip(*linear_sum_assignment(iou, maximize=True), strict=True)
-        return {self.new[j]: self.old[i] for i, j in pairs if iou[i, j] >= SAME_TOPIC_IOU}
+        matches: dict[int, int] = {}
+        for i, j in sorted(np.argwhere(iou >= SAME_TOPIC_IOU).tolist(), key=lambda pair: -iou[tuple(pair)]):
+            if self.old[i] not in matches.values():
+                matches.setdefault(self.new[j], self.old[i])
+        return matches
 
     def meaning(self, id: int, topics: dict[int, Topic]) -> tuple[int | None, bool]:
         """The class, and whether ignored, of most of a new topic's pixels; no class if none had most."""

@@ -92,8 +92,7 @@ def adopted(state: State, other: State) -> State:
     for blob in (record.topics, record.extractor):
         blob.read()
     return state.but(
-        # The labels behind its topics are not here, so training keeps them as it does discovered ones.
-        model=record.but(discovered=True, taught=""),
+        model=record.but(taught=""),
         legend=legend.but(topics=topics),
         feature_settings=record.features,
         model_settings=other.model_settings,
