@@ -53,6 +53,7 @@ class _Lesson:
             extractor=previous.extractor if previous else encode("extractor", extractor.to_arrays()),
             features=state.feature_settings,
             reading=state.reading,
+            discovered=model.discovery is not None,
             taught=previous.taught if previous and kept and previous.taught == state.teaching() else "",
         )
         workspace.models.get(record.topics, lambda: model)

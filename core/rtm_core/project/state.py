@@ -78,6 +78,8 @@ class ModelRecord(Record):
     extractor: BlobField
     features: FeatureSettings
     reading: Reading
+    discovered: bool
+    """Whether it has latent topics, as opposed to only those of painted classes."""
     taught: str
     """The `State.teaching` that it learned from."""
 
