@@ -47,9 +47,7 @@ class ModelSettings(Settings):
         title="Topics",
         description="How many kinds of thing to look for. 0 picks a number from the images.",
     )
-    seed: int = Field(
-        0, ge=0, le=2**31 - 1, title="Seed", description="The same seed gives the same result."
-    )
+    seed: int = Field(0, ge=0, le=2**31 - 1, title="Seed", description="The same seed gives the same result.")
     model: Literal["rtm", "spatial-ltm", "mrf-lda", "lda"] = Field(
         "rtm",
         title="Model",
@@ -65,9 +63,7 @@ class ModelSettings(Settings):
         title="Multinomial appearance",
         description="Score a region word by word, in place of kernel logistic regression.",
     )
-    context: bool = Field(
-        True, title="Context", description="Use which topics tend to lie next to which."
-    )
+    context: bool = Field(True, title="Context", description="Use which topics tend to lie next to which.")
     image_mix: bool = Field(
         True, title="Image mix", description="Favour the topics that the rest of the image holds."
     )
@@ -75,7 +71,9 @@ class ModelSettings(Settings):
         True, title="Smoothing", description="Let regions that look alike in one image share their evidence."
     )
     location: bool = Field(
-        True, title="Location", description="Use where in the image a topic tends to be, if that proves to help."
+        True,
+        title="Location",
+        description="Use where in the image a topic tends to be, if that proves to help.",
     )
     image_evidence: bool = Field(
         True, title="Image evidence", description="Use the look of the whole image, if that proves to help."
@@ -89,7 +87,9 @@ class ModelSettings(Settings):
         description="Weigh colour, texture and the network by how well they predict held-out images.",
     )
     refine: bool = Field(
-        True, title="Refine to the pixel", description="Move mask outlines from region borders onto image edges."
+        True,
+        title="Refine to the pixel",
+        description="Move mask outlines from region borders onto image edges.",
     )
     hard_labels: bool = Field(
         False, title="Hard labels", description="Force each painted region to its class, however it looks."

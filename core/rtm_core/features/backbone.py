@@ -60,7 +60,10 @@ def run_network(patches: Array) -> Array:
     """The tokens (5 + h × w, 384) of a grid of standardised patches (h, w, 588)."""
     with _opening:
         session = _open()
-    inputs = {"patches": patches.reshape(1, -1, patches.shape[2]), "positions": _positions(*patches.shape[:2])}
+    inputs = {
+        "patches": patches.reshape(1, -1, patches.shape[2]),
+        "positions": _positions(*patches.shape[:2]),
+    }
     if session.get_providers()[0] not in _GPU_PROVIDERS:
         return session.run(None, inputs)[0][0]
     with _on_gpu:  # DirectML allows one run at a time.

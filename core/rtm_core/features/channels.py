@@ -37,7 +37,9 @@ def views_of(pixels: Array, mixer: Array | None = None) -> Views:
         rgb = pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
         planes = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)
     else:
-        mixed = pixels.mean(2, keepdims=True).repeat(3, 2) if mixer is None else pixels @ mixer[:-1] + mixer[-1]
+        mixed = (
+            pixels.mean(2, keepdims=True).repeat(3, 2) if mixer is None else pixels @ mixer[:-1] + mixer[-1]
+        )
         rgb, planes = mixed.clip(0, 1), pixels * 100
     return Views(valid, rgb, cv2.GaussianBlur(planes, (5, 5), _SMOOTHING), is_picture(pixels))
 
@@ -48,7 +50,9 @@ def fit_mixer(images: Iterable[Array]) -> Array:
     sample = np.nan_to_num(sample[~np.isnan(sample).any(1)] if not np.isnan(sample).all() else sample)
     spread = np.maximum(sample.std(0), 1e-4)
     standard = (sample - sample.mean(0)) / spread
-    variances, axes = (part[..., ::-1][..., :3] for part in np.linalg.eigh(standard.T @ standard / len(sample)))
+    variances, axes = (
+        part[..., ::-1][..., :3] for part in np.linalg.eigh(standard.T @ standard / len(sample))
+    )
     axes = axes * np.where(axes.sum(0) < 0, -1, 1) / np.sqrt(np.maximum(variances, 0.05))
     colours = np.array([[0.18, 0.18, 0.18], [0.08, -0.08, 0], [0.04, 0.04, -0.08]])[: axes.shape[1]]
     linear = axes @ colours / spread[:, None]

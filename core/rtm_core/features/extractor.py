@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
-from rtm_core.features import backbone
 from rtm_core.features.channels import Views, fit_mixer, is_picture, views_of
+from rtm_core.features.deep import deep_features
 from rtm_core.features.filters import filter_bank
-from rtm_core.features.pooling import grid_means, region_means
+from rtm_core.features.pooling import region_means
 from rtm_core.features.weights import ensure_weights
 from rtm_core.progress import Progress, silent
 from rtm_core.regions.graph import tabulate
@@ -23,10 +23,6 @@ from rtm_core.settings import FeatureSettings
 
 _VERSION = "1"
 """Part of every cache key."""
-_SMALLEST_VIEW = 200
-"""An image with a shorter geometric-mean side is enlarged for the backbone, by up to four."""
-_DEEP_GAIN = 320
-"""Unit features are stored as int8; their components stay under 127 / 320."""
 _TEXTURE_PLANES = 8
 
 
@@ -86,7 +82,7 @@ class Extractor:
         if scores is not None:
             features["scores"] = region_means(regions, count, np.nan_to_num(scores).astype(np.float32))
         if self.settings.features == "deep":
-            features |= _deep_features(views, regions, count)
+            features |= deep_features(views, regions, count)
         guide = cv2.convertScaleAbs(cv2.GaussianBlur(views.rgb, (3, 3), 0.6), alpha=255)
         return Prepared(regions, tabulate(regions, features), guide)
 
@@ -107,10 +103,3 @@ def _regions(views: Views, settings: FeatureSettings) -> Array:
     if settings.regions:
         return regions_by_count(views.planes, views.valid, settings.regions)
     return regions_by_size(views.planes, views.valid, settings.region_size)
-
-
-def _deep_features(views: Views, regions: Array, count: int) -> Arrays:
-    scale = float(np.clip(_SMALLEST_VIEW / regions.size**0.5, 1, 4))
-    grid, summary = backbone.describe(views.rgb, scale)
-    pooled = np.rint(grid_means(regions, count, grid * _DEEP_GAIN)).clip(-127, 127).astype(np.int8)
-    return {"deep": pooled, "image": summary}

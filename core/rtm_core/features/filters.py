@@ -41,7 +41,9 @@ def filter_bank(planes: Array, regions: Array, count: int, texture_planes: int) 
 
 
 def _texture(plane: Array) -> tuple[Array, Array]:
-    dx, dy, dxx, dyy, dxy = (cv2.Sobel(plane, -1, *order) for order in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1)))
+    dx, dy, dxx, dyy, dxy = (
+        cv2.Sobel(plane, -1, *order) for order in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
+    )
     edges = cv2.magnitude(dx, dy)
     energies = cv2.merge([edges, cv2.absdiff(dxx, -dyy)])
     return cv2.merge([edges, cv2.magnitude(dxx - dyy, 2 * dxy)]), cv2.pyrDown(cv2.pyrDown(energies))

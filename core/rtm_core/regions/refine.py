@@ -42,7 +42,14 @@ def _falloff(guide: Array) -> Array:
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _gather(
-    regions: Array, guide: Array, probabilities: Array, taps: Array, falloff: Array, y: int, x: int, out: Array
+    regions: Array,
+    guide: Array,
+    probabilities: Array,
+    taps: Array,
+    falloff: Array,
+    y: int,
+    x: int,
+    out: Array,
 ) -> None:
     out[:] = 0
     for tap in range(len(taps)):
@@ -63,13 +70,17 @@ def _choose(scores: Array, groups: Array, totals: Array) -> int:
         totals[groups[k]] += scores[k]
     best = 0
     for k in range(1, len(scores)):
-        if totals[groups[k]] > totals[groups[best]] or (groups[k] == groups[best] and scores[k] > scores[best]):
+        if totals[groups[k]] > totals[groups[best]] or (
+            groups[k] == groups[best] and scores[k] > scores[best]
+        ):
             best = k
     return best
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _vote(regions: Array, guide: Array, probabilities: Array, groups: Array, taps: Array, falloff: Array) -> Array:
+def _vote(
+    regions: Array, guide: Array, probabilities: Array, groups: Array, taps: Array, falloff: Array
+) -> Array:
     height, width = regions.shape
     scores, totals = np.empty(len(groups), np.float32), np.empty(len(groups), np.float32)
     winners = np.full(len(probabilities) + 1, -1, np.int16)

@@ -1,0 +1,131 @@
+"""Where discovered topics come from: small clusters of regions, each owned by a topic.
+
+Every fit starts from these and never from an earlier fit, so that retraining cannot make topics drift.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import count as count_from
+from typing import Self
+
+import numpy as np
+
+from rtm_core.arrays import Array, Arrays, nest, unnest
+from rtm_core.errors import RtmError
+from rtm_core.model.batch import Batch
+from rtm_core.model.numerics import k_means, one_hot
+from rtm_core.model.space import Space
+from rtm_core.model.tree import cut
+
+DISCOVERY_WEIGHTS = {
+    "deep": 1.0,
+    "patches": 1.0,
+    "surround": 1.0,
+    "relative": 0.05,
+    "contrast": 0.05,
+    "texture": 0.05,
+}
+_CLUSTERS = 300
+_ANCHORS = 2400
+_PLAIN = ("centres", "masses", "owners", "clusters", "scales")
+
+
+@dataclass(frozen=True, eq=False)
+class Discovery:
+    centres: Array
+    """(L, F) of the clusters, in scaled points."""
+    masses: Array
+    owners: Array
+    """(L,) the topic id of each cluster."""
+    clusters: Array
+    """(A,) the cluster of each anchor."""
+    scales: Array
+    anchors: Batch
+    """Regions that stand for the clusters in training."""
+
+    @classmethod
+    def find(
+        cls, pool: Batch, space: Space, count: int, rng: np.random.Generator, taken: Collection[int] = ()
+    ) -> Self:
+        """Cluster the pool into `count` topics, or a number that suits it, avoiding the `taken` ids."""
+        scales = space.scales(DISCOVERY_WEIGHTS)
+        areas = pool.sizes.astype(np.float64)
+        centres, members = k_means(pool.points * scales, areas, max(_CLUSTERS, 2 * count), rng)
+        masses = np.bincount(members, areas)
+        groups = cut(centres - np.average(centres, 0, masses), masses, count)
+        shuffled = rng.permutation(len(pool))
+        by_cluster = shuffled[np.argsort(members[shuffled], kind="stable")]
+        ranks = np.arange(len(pool)) - np.searchsorted(members[by_cluster], members[by_cluster])
+        quotas = np.ceil(_ANCHORS * masses / masses.sum())
+        rows = by_cluster[ranks < quotas[members[by_cluster]]]
+        ids = np.fromiter(free_ids(taken), np.int64, groups.max() + 1)
+        return cls(centres, masses, ids[groups], members[rows], scales, pool.loose(rows))
+
+    @property
+    def topics(self) -> list[int]:
+        return np.unique(self.owners).tolist()
+
+    def closeness(self, batch: Batch, topics: Array) -> Array:
+        """(N, K) minus the squared distance from each region to each topic's nearest cluster, up to a constant."""
+        near = (batch.points * self.scales) @ self.centres.T * 2 - (self.centres**2).sum(1)
+        return np.column_stack([near[:, self.owners == topic].max(1, initial=-1e4) for topic in topics])
+
+    def merged(self, topics: Collection[int], into: int) -> Self:
+        return replace(self, owners=np.where(np.isin(self.owners, list(topics)), into, self.owners))
+
+    def split(self, topic: int, new: int) -> Self:
+        own = np.flatnonzero(self.owners == topic)
+        if len(own) < 2:
+            raise RtmError(
+                f"Topic {topic} cannot be split further. Paint a part of it as a new class instead."
+            )
+        owners = self.owners.copy()
+        owners[own[self._cut(own, 2) == 1]] = new
+        return replace(self, owners=owners)
+
+    def recounted(self, count: int, taken: Collection[int]) -> Self:
+        """With `count` topics, each keeping the id of the old one that it shares most with, if that is free."""
+        groups = self._cut(np.arange(len(self.owners)), count)
+        shared = one_hot(groups, groups.max() + 1).T @ (
+            (self.owners[:, None] == self.topics) * self.masses[:, None]
+        )
+        ids, fresh = np.zeros(len(shared), np.int64), free_ids(taken)
+        while shared.any():
+            group, old = np.unravel_index(shared.argmax(), shared.shape)
+            ids[group] = self.topics[old]
+            shared[group] = shared[:, old] = 0
+        return replace(self, owners=np.array([kept or next(fresh) for kept in ids])[groups])
+
+    def _cut(self, clusters: Array, count: int) -> Array:
+        centres, masses = self.centres[clusters], self.masses[clusters]
+        return cut(centres - np.average(centres, 0, masses), masses, count)
+
+    def with_rest(self, kept: Collection[int], rest: "Discovery") -> "Discovery":
+        """The `kept` topics of this discovery, and all those of `rest`."""
+        own = np.isin(self.owners, list(kept))
+        rows = np.flatnonzero(own[self.clusters])
+        share = self.masses[~own].sum() / rest.masses.sum() or 1
+        anchors = Batch.join([self.anchors.loose(rows), rest.anchors])
+        return Discovery(
+            np.vstack([self.centres[own], rest.centres]),
+            np.concatenate([self.masses[own], rest.masses * share]),
+            np.concatenate([self.owners[own], rest.owners]),
+            np.concatenate([(np.cumsum(own) - 1)[self.clusters[rows]], rest.clusters + own.sum()]),
+            self.scales,
+            anchors.loose(np.arange(len(anchors))),
+        )
+
+    def to_arrays(self) -> Arrays:
+        return {name: getattr(self, name) for name in _PLAIN} | nest("anchors", self.anchors.to_arrays())
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self | None:
+        if not arrays:
+            return None
+        return cls(
+            anchors=Batch.from_arrays(unnest("anchors", arrays)), **{name: arrays[name] for name in _PLAIN}
+        )
+
+
+def free_ids(taken: Collection[int]) -> Iterator[int]:
+    return (candidate for candidate in count_from(1) if candidate not in taken)

@@ -1,0 +1,88 @@
+"""How alike two regions are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+from rtm_core.arrays import Array
+from rtm_core.model.batch import Batch
+from rtm_core.model.space import Space
+
+GAUSSIAN_WEIGHTS = {
+    "deep": 0.5,
+    "patches": 0.5,
+    "surround": 0.5,
+    "colour": 0.04,
+    "relative": 0.04,
+    "contrast": 0.1,
+    "texture": 0.1,
+    "scores": 0.2,
+}
+INTERSECTION_WEIGHTS = {"sift": 1.0, "hue": 0.25, "shape": 0.01, "own": 1.0, "scores": 0.1}
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """A Gaussian kernel over a space's points, or a sum of histogram intersections over its words (RTM eq. 4)."""
+
+    space: Space
+    weights: Mapping[str, float]
+    """Of each block."""
+    intersection: bool = False
+
+    def __call__(self, these: Batch, those: Batch) -> Array:
+        if not self.intersection:
+            scales = self.space.scales(self.weights)
+            return gaussian(these.points * scales, those.points * scales)
+        ours, theirs = self._histograms(these), self._histograms(those).tocsc()
+        sums = _intersect(
+            ours.indptr, ours.indices, ours.data, theirs.indptr, theirs.indices, theirs.data, len(those)
+        )
+        total = sum(self.weights[name] for name in self.space.word_blocks)
+        if scores := self.space.blocks.get("scores"):
+            sums += self.weights["scores"] * gaussian(these.points[:, scores], those.points[:, scores])
+            total += self.weights["scores"]
+        return sums / np.float32(total)
+
+    def _histograms(self, batch: Batch) -> csr_array:
+        """Each vocabulary's counts, scaled to sum to its weight."""
+        words, blocks = batch.words, self.space.word_blocks
+        block = np.searchsorted([span.stop for span in blocks.values()], words.indices, "right")
+        cell = np.repeat(np.arange(len(batch)), np.diff(words.indptr)) * len(blocks) + block
+        weights = np.array([self.weights[name] for name in blocks])
+        shares = words.data * weights[block] / np.bincount(cell, words.data)[cell]
+        return csr_array((shares.astype(np.float32), words.indices, words.indptr), words.shape)
+
+
+def gaussian(these: Array, those: Array) -> Array:
+    """exp(−‖x − y‖²) for every pair of rows, from one matrix product."""
+
+    def lengths(rows: Array) -> tuple[Array, Array]:
+        return -np.einsum("ij,ij->i", rows, rows), np.ones(len(rows), np.float32)
+
+    exponents = (
+        np.column_stack([these, *lengths(these)]) @ np.column_stack([2 * those, *lengths(those)[::-1]]).T
+    )
+    # The floor keeps denormal numbers, which are a hundred times slower, out of later products.
+    return np.exp(np.maximum(exponents, -25, out=exponents), out=exponents)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _intersect(
+    row_starts: Array,
+    words: Array,
+    shares: Array,
+    word_starts: Array,
+    others: Array,
+    other_shares: Array,
+    width: int,
+) -> Array:
+    sums = np.zeros((len(row_starts) - 1, width), np.float32)
+    for row in range(len(sums)):
+        for ours in range(row_starts[row], row_starts[row + 1]):
+            for theirs in range(word_starts[words[ours]], word_starts[words[ours] + 1]):
+                sums[row, others[theirs]] += min(shares[ours], other_shares[theirs])
+    return sums

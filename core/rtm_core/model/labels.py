@@ -1,0 +1,37 @@
+"""Painted pixels as the soft-label factor L (RTM section 6.1)."""
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.model.corpus import Votes
+
+EPSILON = 1e-4
+_FORBIDDEN = -1e4
+
+
+def painted_pixels(votes: Votes, regions: int, classes: Array) -> Array:
+    """(R, K) pixels painted in each region with the class that owns each topic; `classes` is 0 for no class."""
+    pixels = np.zeros((regions, len(classes)), np.float32)
+    entries, topics = np.nonzero(votes.classes[:, None] == classes)
+    pixels[votes.regions[entries], topics] = votes.pixels[entries]
+    return pixels
+
+
+def label_term(pixels: Array, classes: Array, hard: bool, complete: Array | None = None) -> Array:
+    """log L (R, K) for the regions of one image.
+
+    `complete` lists the classes of an image whose labels name them all. The others' topics then put their
+    mass on the non-image region. ε shrinks with the region count, or the normalisation would weaken the labels.
+    """
+    most = pixels.max(1, keepdims=True, initial=0)
+    likelihood = np.where(most > 0, pixels / np.maximum(most, 1), np.float32(1))
+    absent = (classes > 0) & ~np.isin(classes, classes if complete is None else complete)
+    likelihood[:, absent] = 0
+    if hard:
+        return np.where(likelihood < 1, _FORBIDDEN, 0).astype(np.float32)
+    if complete is None:
+        return np.log(np.maximum(likelihood, np.float32(EPSILON)))
+    epsilon = EPSILON / (len(pixels) + 1)
+    likelihood = np.maximum(likelihood, epsilon)
+    outside = np.where(likelihood.max(0, initial=0) <= epsilon, 1, epsilon)
+    return np.log(likelihood / (likelihood.sum(0) + outside)).astype(np.float32)

@@ -1,0 +1,63 @@
+"""Small array operations that several factors share."""
+
+import numpy as np
+
+from rtm_core.arrays import Array
+
+
+def softmax(scores: Array) -> Array:
+    shifted = np.exp(scores - scores.max(1, keepdims=True))
+    return shifted / shifted.sum(1, keepdims=True)
+
+
+def log_sum_exp(scores: Array) -> Array:
+    top = scores.max(1)
+    return top + np.log(np.exp(scores - top[:, None]).sum(1))
+
+
+def sigmoid(logits: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+def softplus(logits: Array) -> Array:
+    return np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors) + np.float32(1e-12))[..., None]
+
+
+def one_hot(columns: Array, width: int) -> Array:
+    return (columns[:, None] == np.arange(width)).astype(np.float32)
+
+
+def nearest(points: Array, centres: Array) -> Array:
+    """The index of each point's nearest centre."""
+    closeness = points @ centres.T
+    closeness -= 0.5 * np.einsum("ij,ij->i", centres, centres)
+    return closeness.argmax(1)
+
+
+def k_means(
+    points: Array, weights: Array, count: int, rng: np.random.Generator, steps: int = 8
+) -> tuple[Array, Array]:
+    """At most `count` centres, none empty, and each point's centre.
+
+    scikit-learn's would do, but importing it takes longer than a whole retrain.
+    """
+    from scipy.sparse import csr_array
+
+    centres = points[
+        rng.choice(len(points), min(count, len(points)), replace=False, p=weights / weights.sum())
+    ]
+    for _ in range(steps):
+        _, members = np.unique(nearest(points, centres), return_inverse=True)
+        shares = (weights / np.bincount(members, weights)[members]).astype(np.float32)
+        centres = csr_array((shares, (members, np.arange(len(points))))) @ points
+    return centres, members
+
+
+def spread(total: int, count: int) -> Array:
+    """Up to `count` indices below `total`, evenly spaced."""
+    count = min(count, total)
+    return ((np.arange(count) + 0.5) * total / max(count, 1)).astype(np.int64)

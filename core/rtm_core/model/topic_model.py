@@ -1,0 +1,148 @@
+"""A fitted model, and what it says about one image."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+
+from rtm_core.arrays import Array, Arrays, nest, unnest
+from rtm_core.model.categories import Categories
+from rtm_core.model.corpus import Votes
+from rtm_core.model.discovery import Discovery
+from rtm_core.model.inference import infer
+from rtm_core.model.labels import label_term, painted_pixels
+from rtm_core.model.numerics import softplus
+from rtm_core.model.parameters import Parameters
+from rtm_core.regions.refine import pixel_labels, pixel_probabilities
+from rtm_core.regions.table import RegionTable
+from rtm_core.settings import ModelSettings
+
+_SHOWN_AS = {"smoothing": "context", "potts": "context", "evidence": "mix"}
+_SHOWN = ("appearance", "context", "mix", "location", "labels")
+
+
+class Regions(Protocol):
+    @property
+    def regions(self) -> Array: ...
+    @property
+    def guide(self) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """The model's view of one image's R regions."""
+
+    probabilities: Array
+    """(R, K), φ."""
+    terms: Arrays
+    """What appearance, context, the image's mix, location and labels each add to log φ (R, K), in nats."""
+    typicality: Array
+    """(R, K) how much each region looks like each topic; comparable between images."""
+    bound: float
+    """The variational bound, per region."""
+    mix: Array
+    """(K,) each topic's share of the image."""
+    category: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class TopicModel:
+    topics: tuple[int, ...]
+    """The ids, in the order of every array's columns."""
+    classes: Mapping[int, int]
+    """The class id of each topic id that had one when the model was fitted."""
+    settings: ModelSettings
+    trained: bool
+    """Whether labels, names or categories informed the fit."""
+    history: list[float]
+    """The bound per region after each round of EM."""
+    parameters: Parameters
+    discovery: Discovery | None
+    classifier: Categories | None
+
+    @property
+    def context(self) -> Array:
+        """(K, K), c[t, k]: how likely a neighbour of topic k is to be of topic t."""
+        return self.parameters.context
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return self.classifier.names if self.classifier else ()
+
+    def infer(self, table: RegionTable, votes: Votes | None = None) -> Inference:
+        parameters, recipe = self.parameters, self.parameters.recipe
+        blank = np.broadcast_to(np.float32(0), (len(table), len(self.topics)))
+        terms = dict.fromkeys(_SHOWN, blank)
+        if not len(table):
+            return Inference(blank, terms, blank, 0.0, np.zeros(len(self.topics)), None)
+        batch = parameters.space.embed(table)
+        scores = parameters.appearance.scores(batch)
+        fixed = parameters.terms(batch, scores)
+        if votes is not None:
+            classes = np.array([self.classes.get(topic, 0) for topic in self.topics])
+            fixed["labels"] = label_term(
+                painted_pixels(votes, len(table), classes), classes, recipe.hard_labels
+            )
+        group = 1 + self.classifier.classify(scores, batch.images) if self.classifier else 0
+        posterior = infer(batch, fixed, parameters.factors(batch, np.array([group])), recipe.sweeps)
+        for name, term in posterior.terms.items():
+            shown = _SHOWN_AS.get(name, name)
+            terms[shown] = terms[shown] + term
+        bound, typicality = float(posterior.bounds()[0]), scores
+        if recipe.appearance == "gaussian":
+            typicality = scores + fixed.get("smoothing", 0) / recipe.appearance_weight
+            bound -= recipe.appearance_weight * float(softplus(typicality).sum())
+        elif recipe.appearance != "intersection":
+            typicality = scores - scores.mean(1, keepdims=True)
+        mix = table.sizes @ posterior.probabilities / table.sizes.sum()
+        category = self.categories[group - 1] if group else None
+        return Inference(posterior.probabilities, terms, typicality, bound / len(table), mix, category)
+
+    def topic_map(self, prepared: Regions, inference: Inference) -> Array:
+        """(H, W) topic ids; 0 where there is no data."""
+        refine = self.parameters.recipe.refine
+        columns = pixel_labels(
+            prepared.regions, prepared.guide, inference.probabilities, self._groups, refine
+        )
+        return np.array([*self.topics, 0], np.min_scalar_type(max(self.topics)))[columns]
+
+    def pixel_probabilities(self, prepared: Regions, inference: Inference) -> Array:
+        """(H, W, K); all 0 where there is no data."""
+        refine = self.parameters.recipe.refine
+        return pixel_probabilities(prepared.regions, prepared.guide, inference.probabilities, refine)
+
+    @cached_property
+    def _groups(self) -> Array:
+        """Topics trained as one class pool their probability before a pixel chooses."""
+        return np.unique([self.classes.get(topic, -topic) for topic in self.topics], return_inverse=True)[1]
+
+    def to_arrays(self) -> Arrays:
+        notes = {
+            "topics": self.topics,
+            "classes": list(self.classes.items()),
+            "settings": self.settings.model_dump(),
+            "trained": self.trained,
+            "history": self.history,
+        }
+        parts = {"parameters": self.parameters, "discovery": self.discovery, "classifier": self.classifier}
+        arrays = {"notes": np.array(json.dumps(notes))}
+        for name, part in parts.items():
+            arrays |= nest(name, part.to_arrays() if part else {})
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        notes = json.loads(str(arrays["notes"]))
+        return cls(
+            tuple(notes["topics"]),
+            dict(notes["classes"]),
+            ModelSettings.model_validate(notes["settings"]),
+            notes["trained"],
+            notes["history"],
+            Parameters.from_arrays(unnest("parameters", arrays)),
+            Discovery.from_arrays(unnest("discovery", arrays)),
+            Categories.from_arrays(unnest("classifier", arrays)),
+        )

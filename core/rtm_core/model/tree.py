@@ -1,0 +1,49 @@
+"""Merging many small clusters into topics."""
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.model.numerics import unit
+
+T = dict(power=0.25)
+_FEWEST, _MOST = 4, 24
+
+
+def merge_order(centres: Array, masses: Array) -> tuple[Array, Array]:
+    """Join clusters two at a time: the (kept, absorbed) pairs in order, and the cosine distance of each.
+
+    The cost is the cosine distance times a low power of the smaller mass. Ward's power of 1 would cut big
+    classes in pieces to even out the sizes, as k-means does.
+    """
+    centres, masses = centres.astype(np.float64), masses.astype(np.float64)
+    directions, alive = unit(centres), np.ones(len(masses), bool)
+
+    def costs_of(index: int) -> Array:
+        size = (masses * masses[index] / (masses + masses[index])) ** T["power"]
+        return np.where(
+            alive & (np.arange(len(alive)) != index), (1 - directions @ directions[index]) * size, np.inf
+        )
+
+    costs = np.array([costs_of(index) for index in range(len(masses))])
+    pairs, distances = [], []
+    for _ in range(len(masses) - 1):
+        kept, absorbed = divmod(int(costs.argmin()), len(masses))
+        pairs.append((kept, absorbed))
+        distances.append(1 - directions[kept] @ directions[absorbed])
+        centres[kept] = np.average(centres[[kept, absorbed]], 0, masses[[kept, absorbed]])
+        directions[kept], alive[absorbed] = unit(centres[kept]), False
+        masses[kept] += masses[absorbed]
+        costs[absorbed] = costs[:, absorbed] = np.inf
+        costs[kept] = costs[:, kept] = costs_of(kept)
+    return np.array(pairs, np.int64).reshape(-1, 2), np.array(distances)
+
+
+def cut(centres: Array, masses: Array, count: int) -> Array:
+    """The group of each cluster, from 0 for the largest. With a `count` of 0, merging stops by itself."""
+    pairs, distances = merge_order(centres, masses)
+    count = count or int(np.clip(1 + (distances > 0.6).sum(), _FEWEST, _MOST))
+    groups = np.arange(len(masses))
+    for kept, absorbed in pairs[: max(len(masses) - count, 0)]:
+        groups[groups == absorbed] = kept
+    _, groups = np.unique(groups, return_inverse=True)
+    return np.argsort(np.argsort(-np.bincount(groups, masses), kind="stable"))[groups]
