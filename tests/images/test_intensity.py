@@ -53,7 +53,7 @@ def test_forms_alone_and_mixed_read_as_eight_bit(collection, span):
     if span[0] > 127:
         del forms["signed small"]  # no different from a darker unsigned picture
     for name, mixed in zip(forms, collection(list(forms.values()))[0], strict=True):
-        np.testing.assert_allclose(mixed[..., 0], picture / 255, atol=1e-3, err_msg=name)
+        np.testing.assert_array_equal(mixed[..., 0], picture.astype(np.float32) / 255, err_msg=name)
         np.testing.assert_array_equal(collection([forms[name]])[0][0], mixed, err_msg=name)
 
 

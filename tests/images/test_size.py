@@ -152,13 +152,12 @@ def test_zarr_stored_with_pickle_is_refused(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "bmp", "webp"])
 @pytest.mark.parametrize("kept", [0, 6, 40, 3000])
-def test_cut_files_are_named(tmp_path, suffix, kept, caplog):
+def test_cut_files_are_named(tmp_path, suffix, kept):
     path = tmp_path / f"a.{suffix}"
     Image.fromarray(TILE[:128, :128]).save(path)
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(UnreadableImage, match=rf"a\.{suffix} is damaged"):
         open_image(path).read()
-    assert not caplog.records
 
 
 @pytest.mark.parametrize(

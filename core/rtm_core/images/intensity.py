@@ -198,15 +198,28 @@ def _shared_range(
     return Range(low=math.floor(low / grain) * grain, high=(math.floor(high / grain) + 1) * grain, step=step)
 
 
-def spans(planes: Planes, ranges: Mapping[str, Range]) -> Array:
-    """(2, channels): the values that read as 0 and as 1 in every plane and window of this image."""
+@dataclass(frozen=True)
+class Scale:
+    """How the values of one image are read, in every plane and window."""
+
+    spans: Array
+    """(channels, 2): the stored values that read as 0 and as 1."""
+    eight_bit: bool = False
+    """Whether to round to 256 levels, which undoes the rounding of a conversion from 8 bits."""
+
+    def apply(self, pixels: Array, channels: list[int]) -> Array:
+        """float32 from 0 to 1, for pixels that hold these channels."""
+        low, high = self.spans[channels].T.astype(np.result_type(pixels.dtype, np.float32))
+        values = ((np.clip(pixels, low, high) - low) / (high - low)).astype(np.float32, order="C")
+        return np.rint(values * 255) / 255 if self.eight_bit else values
+
+
+def scale_of(planes: Planes, ranges: Mapping[str, Range]) -> Scale:
     keys = range_keys(planes)
     if fixed := FIXED.get(planes.raster.dtype.name):
-        return np.array([fixed] * len(keys), float).T
-    found = profile(planes)
-    if found is None:
-        return np.array([(ranges[k].low, ranges[k].high) if k in ranges else (0, 1) for k in keys], float).T
-    if own := found.own_span(ranges.get(keys[0])):
-        return np.array([own] * len(keys)).T
-    chosen = shared_ranges([replace(found, picture=None)], ranges)
-    return np.array([(chosen[key].low, chosen[key].high) for key in keys]).T
+        return Scale(np.array([fixed] * len(keys)))
+    if found := profile(planes):
+        if own := found.own_span(ranges.get(keys[0])):
+            return Scale(np.array([own] * len(keys)), eight_bit=own == found.picture)
+        ranges = shared_ranges([replace(found, picture=None)], ranges)
+    return Scale(np.array([(ranges[key].low, ranges[key].high) if key in ranges else (0, 1) for key in keys]))

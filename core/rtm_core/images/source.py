@@ -71,9 +71,8 @@ class ImageSource:
         )
 
     @cached_property
-    def spans(self) -> Array:
-        """(2, C): the stored values that read as 0 and as 1."""
-        return intensity.spans(self.stored, self.options.ranges)[:, self._picks]
+    def _scale(self) -> intensity.Scale:
+        return intensity.scale_of(self.stored, self.options.ranges)
 
     def read(self, plane: int = 0, window: Window | None = None) -> Array:
         """float32 (h, w, C) from 0 to 1, with NaN in every channel where there is no data."""
@@ -87,8 +86,7 @@ class ImageSource:
         if pixels.dtype == np.uint8:
             values = np.divide(pixels, 255, dtype=np.float32, order="C")
         else:
-            low, high = self.spans.astype(np.result_type(pixels.dtype, np.float32))
-            values = ((np.clip(pixels, low, high) - low) / (high - low)).astype(np.float32, order="C")
+            values = self._scale.apply(pixels, self._picks)
         if missing is not None:
             values[missing] = np.nan
         return values

@@ -23,7 +23,9 @@ UNSUPPORTED = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB, PHOTO
 def open_tiff(path: Path, indices: bool) -> Raster:
     """The file's first series. With `indices`, stored values are not turned into colours."""
     with open_file(path) as tiff:
-        series: Any = tiff.series[0]
+        if not tiff.series:
+            raise UnreadableImage(f"{path} is damaged: it holds no image. Replace or remove it.")
+        series = tiff.series[0]
         page = series.keyframe
         check_segments(path, series)
         _check_complete(path, tiff)

@@ -1,6 +1,7 @@
 """Reading part of a TIFF series by decoding only the tiles or strips under it."""
 
 import itertools
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,9 @@ import tifffile
 from rtm_core.arrays import Array
 from rtm_core.images.raster import Box, check_decodable
 from rtm_core.images.recent import Stamp, recent, stamp
+
+# Damage is reported as an error that names the file; without a handler tifffile would also print its own.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 LARGE_TILE = 2**22
 """Tiles of more pixels than this serve many windows, as strips do, and are kept once decoded."""
