@@ -31,9 +31,9 @@ def map_on_cluster(
 
         # A task, unlike scattered data, can be made again when the worker that holds it dies.
         held = client.submit(_same, shared, pure=False)
-        futures = as_completed(client.map(partial(_run, job), items, shared=held, pure=False))
+        futures = client.map(partial(_run, job), items, shared=held, pure=False)
         progress(stage, 0, len(items))
-        for done, future in enumerate(futures, 1):
+        for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
             try:
                 result = future.result()
             except (KilledWorker, FutureCancelledError) as error:
