@@ -16,10 +16,11 @@ class Settings(BaseModel):
 class FeatureSettings(Settings):
     """How pixels become a table of regions. Changing these prepares the images again."""
 
-    features: Literal["deep", "classic"] = Field(
+    features: Literal["deep", "classic", "paper"] = Field(
         "deep",
         title="Features",
-        description="deep uses a pretrained network, downloaded once; classic needs no download.",
+        description="deep uses a pretrained network, downloaded once; classic needs no download; "
+        "paper is classic with the papers' 30 regions and 4,000 words.",
     )
     region_size: int = Field(
         20,
@@ -34,6 +35,14 @@ class FeatureSettings(Settings):
         le=100_000,
         title="Regions per image",
         description="About this many regions in each image, whatever its size. 0 goes by the region size.",
+    )
+    words: int = Field(
+        0,
+        ge=0,
+        le=8000,
+        title="Visual words",
+        description="Size of the SIFT vocabulary; that of hue is a quarter. 0 is 600 for classic features "
+        "and 4,000 for paper.",
     )
 
 

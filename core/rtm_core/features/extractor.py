@@ -1,6 +1,7 @@
 """From pixels to a table of regions."""
 
 import hashlib
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.features.channels import Views, fit_mixer, is_picture, views_of
+from rtm_core.features.classic import appearance, classic_features, fit_classic
 from rtm_core.features.deep import deep_features
 from rtm_core.features.filters import filter_bank
 from rtm_core.features.pooling import region_means
@@ -24,6 +26,10 @@ from rtm_core.settings import FeatureSettings
 _VERSION = "1"
 """Part of every cache key."""
 _TEXTURE_PLANES = 8
+_PAPER_REGIONS = 30
+_WORDS = {"classic": 600, "paper": 4000}
+_CROP = 320
+"""Vocabularies are learned from a square of this side in each sampled image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +69,8 @@ class Extractor:
         learned = {}
         if sample and not is_picture(sample[0]()):
             learned["mixer"] = fit_mixer(read() for read in sample)
+        if settings.features != "deep":
+            learned |= _learn_classic(settings, sample, learned.get("mixer"), progress)
         return cls(settings, learned)
 
     @cached_property
@@ -77,12 +85,13 @@ class Extractor:
         views = views_of(pixels, self.learned.get("mixer"))
         regions = _regions(views, self.settings)
         count = int(regions.max()) + 1
-        textured = 1 if views.is_picture else min(pixels.shape[2], _TEXTURE_PLANES)
-        features = filter_bank(views.planes, regions, count, textured)
+        features = _filter_bank(views, regions)
         if scores is not None:
             features["scores"] = region_means(regions, count, np.nan_to_num(scores).astype(np.float32))
         if self.settings.features == "deep":
             features |= deep_features(views, regions, count)
+        else:
+            features |= classic_features(views, regions, features, self.learned)
         guide = cv2.convertScaleAbs(cv2.GaussianBlur(views.rgb, (3, 3), 0.6), alpha=255)
         return Prepared(regions, tabulate(regions, features), guide)
 
@@ -100,6 +109,32 @@ def oversegment(pixels: Array, settings: FeatureSettings) -> Array:
 
 
 def _regions(views: Views, settings: FeatureSettings) -> Array:
-    if settings.regions:
-        return regions_by_count(views.planes, views.valid, settings.regions)
+    if count := settings.regions or _PAPER_REGIONS * (settings.features == "paper"):
+        return regions_by_count(views.planes, views.valid, count)
     return regions_by_size(views.planes, views.valid, settings.region_size)
+
+
+def _filter_bank(views: Views, regions: Array) -> Arrays:
+    textured = 1 if views.is_picture else min(views.planes.shape[2], _TEXTURE_PLANES)
+    return filter_bank(views.planes, regions, int(regions.max()) + 1, textured)
+
+
+def _learn_classic(
+    settings: FeatureSettings, sample: Sequence[Callable[[], Array]], mixer: Array | None, progress: Progress
+) -> Arrays:
+    crops = []
+    for done, read in enumerate(sample):
+        progress("Learning visual words", done, len(sample))
+        crops.append(views_of(_crop(read(), done), mixer))
+    blank = np.zeros((8, 8, 1 if mixer is None else len(mixer) - 1), np.float32)
+    crops = [views for views in crops if views.valid.any()] or [views_of(blank, mixer)]
+    looks = np.concatenate([appearance(_filter_bank(views, _regions(views, settings))) for views in crops])
+    return fit_classic(crops, looks, settings.words or _WORDS[settings.features], progress)
+
+
+def _crop(pixels: Array, turn: int) -> Array:
+    """The part, of a few, that has the most data. Equal parts take turns, so that all places are sampled."""
+    tops, lefts = (np.linspace(0, max(side - _CROP, 0), 3, dtype=int) for side in pixels.shape[:2])
+    parts = deque(pixels[top : top + _CROP, left : left + _CROP] for top in tops for left in lefts)
+    parts.rotate(4 + 2 * turn)
+    return min(parts, key=lambda part: np.isnan(part[::4, ::4, 0]).sum())
