@@ -1,5 +1,7 @@
 """The table of commands, and how their failures reach the user."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable, Sequence
@@ -82,6 +84,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             errors="backslashreplace"
         )  # A name must not stop a command in a narrow locale.
     chosen = words[0] if words else None
+    if arguments is None and chosen != "open":
+        _spare_the_collector()
     try:
         # Given no list, typer reads the arguments itself and expands wildcards on Windows.
         given = (None if arguments is None else words) if words else ["--help"]
@@ -100,6 +104,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error))
     except OSError as error:
         return _fail(f"{error}. Check the path, its permissions and the free space.")
+
+
+def _spare_the_collector() -> None:
+    """Walking the objects of the imported libraries, again and again and at exit, costs half a second."""
+    gc.set_threshold(30_000)
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str, status: int = 1) -> int:
