@@ -244,3 +244,16 @@ def test_an_export_replaces_an_earlier_one_until_that_is_imported(trained, out):
         trained.export(out)
     with pytest.raises(RtmError, match="would change"):
         trained.predict([trained.path("scene_01")], out)
+
+
+def test_a_long_image_with_one_class_gets_tiled_tiffs(discovered, scene, tmp_path, out):
+    strip = np.tile(scene[50:74], (1, 9, 1))
+    Image.fromarray(strip).save(tmp_path / "strip.png")
+    discovered.name_topics({topic.id: "all" for topic in discovered.topics})
+    discovered.predict([tmp_path / "strip.png"], out, format="tiff", **EVERYTHING)
+    with tifffile.TiffFile(out / "strip.tif") as file:
+        assert file.pages[0].is_tiled and np.array_equal(file.asarray(), np.ones(strip.shape[:2]))
+    probabilities = tifffile.imread(out / "probabilities" / "strip.tif")
+    assert probabilities.shape == (*strip.shape[:2], 1) and np.allclose(probabilities, 1, atol=1e-4)
+    [feature] = features(out / "outlines" / "strip.geojson")
+    assert shapely.geometry.shape(feature["geometry"]).equals(shapely.box(0, 0, *strip.shape[1::-1]))

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 from shapely.affinity import affine_transform
-from shapely.geometry import mapping
-from shapely.geometry.polygon import orient
 
 from rtm_core.images.atomic import atomic_write
 from rtm_core.images.source import ImageSource
@@ -49,7 +48,9 @@ def _feature(source: ImageSource, group: Group, number: int, plane: int, item: O
     if transform := source.calibration.transform:
         a, b, c, d, e, f = transform
         polygon = affine_transform(polygon, (a, b, d, e, c, f))
-    geometry = dict(mapping(orient(polygon)))
+    rings = map(shapely.get_coordinates, shapely.get_rings(shapely.orient_polygons(polygon)))
+    coordinates = [(ring if transform else ring.astype(int)).tolist() for ring in rings]
+    geometry: dict[str, Any] = {"type": "Polygon", "coordinates": coordinates}
     measurements: dict[str, float] = {"object": number, "pixels": item.pixels}
     if source.pixel_size and source.unit:
         measurements[f"area {source.unit}²"] = item.pixels * source.pixel_size[0] * source.pixel_size[1]

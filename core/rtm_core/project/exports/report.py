@@ -38,6 +38,8 @@ def write_report(snapshot: "Snapshot", path: Path, progress: Progress = silent) 
     by: By = "class" if snapshot.legend.names else "topic"
     context = context_table(snapshot, found, ContextView(by=by, diagonal=False))
     members = context.groups
+    shares = dict(zip(found.images, found.group_shares(members), strict=True))
+    names = [name for name in snapshot.images if name in shares]
     text = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     template = jinja2.Template(text, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = template.render(
@@ -50,10 +52,10 @@ def write_report(snapshot: "Snapshot", path: Path, progress: Progress = silent) 
         topics=_topics(snapshot, found, progress),
         members=members,
         context=zip(members, np.where(np.isnan(context.values), None, context.values), strict=True),  # type: ignore[call-overload]
-        gallery=_gallery(snapshot, found, by, progress),
+        gallery=_gallery(snapshot, names, by, progress),
         exact=found.exact,
         total=found.shares @ membership(found.topics, members),
-        areas=list(zip(found.images, found.group_shares(members), strict=True)),
+        areas=[(name, shares[name]) for name in names],
     )
     with atomic_write(path, durable=False) as temporary:
         temporary.write_text(page, encoding="utf-8")
@@ -79,11 +81,11 @@ def _topics(snapshot: "Snapshot", found: Survey, progress: Progress) -> list[dic
     return topics
 
 
-def _gallery(snapshot: "Snapshot", found: Survey, by: By, progress: Progress) -> list[tuple[str, str]]:
+def _gallery(snapshot: "Snapshot", names: list[str], by: By, progress: Progress) -> list[tuple[str, str]]:
     def picture(name: str) -> tuple[str, str]:
         return name, _data_url(image_thumbnail(snapshot, name, 240, by))
 
-    return list(snapshot.map_tiles(picture, spread(list(found.images), GALLERY), progress, "Drawing images"))
+    return list(snapshot.map_tiles(picture, spread(names, GALLERY), progress, "Drawing images"))
 
 
 def _data_url(pixels: Array) -> str:
