@@ -1,7 +1,7 @@
 """The main dock's banner, which says what to do next or what went wrong, and its progress line."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QProgressBar, QVBoxLayout, QWidget
@@ -11,6 +11,7 @@ from rtm_core import RtmError, WeightsUnavailable
 from rtm_napari.panels.step import set_state
 from rtm_napari.window import dialogs, guide
 from rtm_napari.window.controller import PREPARE, Controller
+from rtm_napari.window.keys import KEYS
 from rtm_napari.window.opener import Opener
 from rtm_napari.window.text import button, explain, plain_label, plural, row
 
@@ -139,11 +140,11 @@ class Banner(QFrame):
 
 
 class ProgressLine(QWidget):
-    """Progress and Cancel while there is work, and otherwise what the work runs on."""
+    """Progress and Cancel while there is work, and otherwise the topic under the cursor or the device."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._controller, self._device = controller, ""
+        self._controller, self._device, self._pointed = controller, "", ""
         self.label = QElidingLabel()
         self.label.setTextFormat(Qt.TextFormat.PlainText)
         self.bar = QProgressBar()
@@ -155,6 +156,7 @@ class ProgressLine(QWidget):
         controller.busy_changed.connect(self.refresh)
         controller.workers.progressed.connect(self.refresh)
         controller.project_changed.connect(self._find_device)
+        controller.viewer.mouse_move_callbacks.append(self._on_move)
         self.refresh()
 
     def refresh(self) -> None:
@@ -162,7 +164,7 @@ class ProgressLine(QWidget):
         self.bar.setVisible(bool(jobs))
         self.cancel.setVisible(bool(jobs))
         if not jobs:
-            self.label.setText(self._device)
+            self.label.setText(self._pointed or self._device)
             return
         job = min(jobs, key=lambda job: (not job.status[0], job.channel == PREPARE))
         stage, done, total = job.status
@@ -170,15 +172,21 @@ class ProgressLine(QWidget):
         self.bar.setValue(1000 * done // max(total, 1))
         self.label.setText(f"{stage or job.title}…" + (f" {100 * done // total}%" if total else ""))
 
+    def _on_move(self, viewer: object, event: Any) -> None:
+        controller = self._controller
+        topic = controller.canvas.maps.describe(controller.data_position(event.position))
+        pointed = topic and f"{topic}   ({KEYS['hide overlays']} hides the colours)"
+        if pointed != self._pointed:
+            self._pointed = pointed
+            self.refresh()
+
     def _find_device(self) -> None:
         def find(snapshot: "Snapshot", _: object) -> str:
             if snapshot.feature_settings.features == "classic":
-                return "Classic features, on the CPU"
+                return "Classic features, running on CPU"
             from rtm_core.features.backbone import device
 
-            return (
-                f"Deep features, on the {device()}" if device() == "CPU" else f"Deep features, on {device()}"
-            )
+            return f"Deep features, running on {device()}"
 
         self._controller.run("device", find, self._show_device)
 

@@ -166,7 +166,7 @@ class Canvas(QObject):
         pixels, dims = self._pixels, self._viewer.dims
         leading = np.unravel_index(plane, pixels.plane_shape) if pixels.plane_shape else ()
         world = self.shelf.reference.data_to_world([*leading, *(position or (0, 0))])
-        if position is not None:
+        if position is not None and not self._in_full_view():
             if (across := min(self.seen().shape)) > _CLOSE_UP:
                 self.camera.zoom *= across / _CLOSE_UP
             self._look_at(world)
@@ -177,6 +177,10 @@ class Canvas(QObject):
         if (moved or reframed) and not self._moving:
             self.strokes.keep_only(plane)
             self.redraw()
+
+    def _in_full_view(self) -> bool:
+        assert self._pixels is not None
+        return self.seen().shape == self._pixels.shape and min(self._pixels.shape) <= _CLOSE_UP
 
     def _fit(self) -> None:
         """Fill the screen with the open image, whatever other layers there are."""

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
-from magicgui.widgets import Container, create_widget
+from magicgui.widgets import CheckBox, create_widget
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QAbstractSpinBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QAbstractSpinBox, QFormLayout, QWidget
 
 from rtm_core import RtmError
 from rtm_core.settings import Settings
@@ -28,16 +28,15 @@ class SettingsForm(QWidget, Generic[S]):
         self._kind = kind
         chosen = kind.model_fields if names is None else names
         self.fields = {name: _control(name, kind.model_fields[name]) for name in chosen}
-        self._container: Container[Any] = Container()
-        # Unlike the constructor, this lines the labels up.
-        self._container.extend(self.fields.values())
-        self._container.margins = (0, 0, 0, 0)
-        for control in self.fields.values():
-            control.native.setToolTip(control.tooltip)
-            control.changed.connect(self._on_change)
-        layout = QVBoxLayout(self)
+        layout = QFormLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._container.native)
+        layout.setVerticalSpacing(3)
+        for control in self.fields.values():
+            control.changed.connect(self._on_change)
+            if isinstance(control, CheckBox):
+                layout.addRow(control.native)
+            else:
+                layout.addRow(control.label, control.native)
 
     def values(self) -> dict[str, Any]:
         return {name: control.value for name, control in self.fields.items()}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rtm_napari.window.controller import Controller
 
 CHANNEL = "maps"
-_OPACITY = 0.5
+_OPACITY = 0.45
 _SHADE = "#000000ff"
 
 
@@ -69,6 +69,19 @@ class Maps:
                 topics[topic.id] = topic.color
         self._set_colors("topics", topics)
         self._set_colors("classes", classes if selected is None else {})
+
+    def describe(self, pixel: tuple[int, int] | None) -> str:
+        """In words, what the maps show at a pixel."""
+        project, frame, values = self._controller.project, self._controller.canvas.frame, self.topics.values
+        if project is None or frame is None or values is None or pixel is None:
+            return ""
+        cell = np.subtract(pixel, (frame.window.top, frame.window.left)) // frame.step
+        found = values[tuple(cell)] if (cell >= 0).all() and (cell < values.shape).all() else 0
+        for topic in project.topics:
+            if topic.id == found:
+                name = project.legend.get_class(topic.class_id).name if topic.class_id else "no name yet"
+                return f"Topic {topic.id}: {'ignored' if topic.ignored else name}"
+        return ""
 
     def clear(self) -> None:
         self._controller.cancel(CHANNEL)

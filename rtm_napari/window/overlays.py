@@ -76,7 +76,7 @@ def stream(
 ) -> None:
     """Compute over the open frame in a worker, and hand each tile's cells to `draw`."""
     frame, plane, seen = controller.canvas.frame, controller.canvas.plane, controller.canvas.seen()
-    if frame is None:
+    if frame is None or controller.project is None or frame.image not in controller.project.images:
         return
 
     def work(snapshot: Snapshot, progress: Progress) -> Iterator[tuple[Cells, Array]]:

@@ -47,12 +47,11 @@ class Page:
         self._saved: Array = np.zeros(frame.shape, np.uint8)
         self._files: dict[Window, tuple[str, ...]] = {}
         self._fine: dict[Window, Array] = {}
-        self.load()
 
     def load(self) -> bool:
         """Read the blocks that changed in the project. Returns whether any looks different now."""
         frame, differs = self._frame, False
-        for block in frame.blocks():
+        for block in frame.blocks() if frame.image in self._project.images else ():
             files = self._project.label_files(frame.image, self._plane, block)
             if files != self._files.get(block, ()):
                 cells, labels = frame.cells(block), frame.shrink(self._read(block))
@@ -187,7 +186,8 @@ class Strokes(QObject):
         self.flush()
         if self._controller.changing:
             return
-        if any([page.load() for page in self._pages.values()]) and self.layer is not None:  # noqa: C419
+        differing = [page for page in self._pages.values() if self._attempt(page.load)]
+        if differing and self.layer is not None:
             self._forget_history()
             self.layer.refresh(extent=False)
 
@@ -212,6 +212,7 @@ class Strokes(QObject):
         if plane not in self._pages:
             assert self._controller.project is not None and self._frame is not None
             self._pages[plane] = Page(self._controller.project, self._frame, plane)
+            self._attempt(self._pages[plane].load)
         return self._pages[plane].painted
 
     def _connect(self, layer: Labels) -> None:
@@ -256,11 +257,12 @@ class Strokes(QObject):
             self._controller.announce()
             self._controller.selection_changed.emit()
 
-    def _attempt(self, save: Any, *arguments: Any, **options: Any) -> None:
+    def _attempt(self, call: Any, *arguments: Any, **options: Any) -> Any:
         """A full disk is reported once, not at every stroke. The project keeps the work in memory."""
         try:
-            save(*arguments, **options)
+            return call(*arguments, **options)
         except RtmError as error:
             if str(error) != self._complaint:
                 self._complaint = str(error)
                 self._controller.report(error)
+            return None

@@ -82,6 +82,7 @@ def test_painting_during_training_and_cancelling(user, show, trained):
         return snapshot.train(progress)
 
     user.pick_class("water")
+    user.drag((90, 10), (90, 40))
     try:
         model = trained.model
         controller.learn("Training", slow)

@@ -4,7 +4,7 @@ import numpy as np
 from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QLineEdit
 
 from rtm_napari.panels.topic_table import Column
 
@@ -65,7 +65,7 @@ class User:
         index = table.topics.index([row.topic for row in table.topics.rows].index(topic), Column.NAME)
         table.scrollTo(index)
         QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(index).center())
-        editor = table.indexWidget(index)
+        (editor,) = [box for box in table.findChildren(QLineEdit) if box.isVisible()]
         QTest.keyClicks(editor, name)
         QTest.keyClick(editor, Qt.Key.Key_Return)
         self._done()
