@@ -33,7 +33,7 @@ class Choice(QComboBox):
         shown = [(text, "", value) for text, value in entries.items()]
         shown += [(group.title, group.color, value) for group, value in members]
         if shown != self._shown:
-            previous = self.value
+            previous = self.value if self._values else shown[0][2]
             self._shown, self._values = shown, [value for _, _, value in shown]
             self.clear()
             for text, color, _ in shown:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QVBoxLayout
 
 from rtm_core import RtmError
@@ -16,6 +17,7 @@ from rtm_napari.panels.choices import Choice, check_box
 from rtm_napari.panels.drawing import percent
 from rtm_napari.panels.heatmap import Heatmap, Matrix
 from rtm_napari.panels.image_list import ImageList
+from rtm_napari.panels.layers import spotlight
 from rtm_napari.panels.scales import LIFT, SHARE
 from rtm_napari.panels.watching import LOOKING, NO_TOPICS, Panel
 from rtm_napari.window import dialogs
@@ -86,6 +88,10 @@ class ContextPanel(Panel):
         enable(self.save, None if self.heatmap.matrix else "There is no matrix to save yet.")
         self._show_pair()
 
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        super().hideEvent(event)
+        self.let_go()
+
     def let_go(self) -> None:
         """Stop highlighting the chosen cell."""
         if self._pair:
@@ -118,10 +124,7 @@ class ContextPanel(Panel):
         self.controller.select_topic(None)
         if self.images.names and self.controller.image not in self.images.names:
             self.controller.go_to(self.images.names[0])
-        compute = partial(meeting_map, first=first.topics, second=second.topics)
-        self.controller.show_overlay(
-            LAYER, compute, colormap={None: "transparent", 1: "#ff3355"}, opacity=0.9
-        )
+        spotlight(self.controller, LAYER, partial(meeting_map, first=first.topics, second=second.topics))
 
     def _show_pair(self) -> None:
         table, survey = self.table, self.surveys.survey
@@ -132,9 +135,8 @@ class ContextPanel(Panel):
         found = meeting_images(survey, first, second)
         self.heatmap.chosen = (table.groups.index(first), table.groups.index(second))
         self.heatmap.viewport().update()
-        self.caption.setText(
-            f"{first.title} meets {second.title} in {plural(len(found), 'image')}. Click again to clear."
-        )
+        where = f"in {plural(len(found), 'image')}" if found else "nowhere"
+        self.caption.setText(f"{first.title} meets {second.title} {where}. Click again to clear.")
         self.images.show_images({name: f"{length:,.0f} pixels of border" for name, length in found})
 
     def _ask_where(self, suffix: str) -> None:

@@ -16,11 +16,20 @@ if TYPE_CHECKING:
     from rtm_napari.window.controller import Controller
 
 
-def region_pictures(controller: Controller, side: int, parent: QObject) -> Pictures:
+def region_pictures(controller: Controller, side: int, parent: QObject, outlined: bool = True) -> Pictures:
     """Thumbnails keyed by `Region`."""
-    pictures = Pictures(controller, partial(region_thumbnail, side=side), parent)
+    pictures = Pictures(controller, partial(region_thumbnail, side=side, outlined=outlined), parent)
     Surveys.of(controller).dropped.connect(pictures.clear)
+    controller.model_changed.connect(pictures.renew)
     return pictures
+
+
+def highlight(controller: Controller, topic: int) -> None:
+    """Select a topic. If the open image lacks it there would be nothing to see, so go to one that has it."""
+    controller.select_topic(topic)
+    survey = Surveys.of(controller).survey
+    if survey and survey.typical[topic] and survey.lacks(controller.image or "", topic):
+        visit(controller, survey.typical[topic][0].region)
 
 
 def visit(controller: Controller, region: Region) -> None:

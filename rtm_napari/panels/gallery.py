@@ -12,7 +12,7 @@ from rtm_core.progress import Progress
 from rtm_core.project.insight.groups import groups
 from rtm_core.project.insight.places import Region, label_names
 from rtm_napari.panels.choices import Choice
-from rtm_napari.panels.examples import region_pictures, visit
+from rtm_napari.panels.examples import highlight, region_pictures, visit
 from rtm_napari.panels.grid import Card, ThumbnailGrid
 from rtm_napari.panels.watching import LOOKING, NO_TOPICS, Panel
 from rtm_napari.window import dialogs
@@ -28,7 +28,7 @@ SIDE = 92
 class GalleryPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller, [controller.selection_changed, controller.labels_changed])
-        self.topic = Choice("The topic to show.", lambda: controller.select_topic(self.topic.value))
+        self.topic = Choice("The topic to show.", lambda: highlight(controller, self.topic.value))
         self.order = Choice(
             "Typical regions show what a topic is. Mistakes are among the least typical.",
             self.refresh,

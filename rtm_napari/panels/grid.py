@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from qtpy.QtCore import QAbstractListModel, QItemSelectionModel, QModelIndex, QRect, QSize, Qt
-from qtpy.QtGui import QPainter, QPaintEvent
+from qtpy.QtGui import QPainter, QPaintEvent, QResizeEvent
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from rtm_napari.panels.drawing import ACCENT, CENTRE, draw_message, draw_text, ink, ink_on
@@ -28,7 +28,7 @@ class ThumbnailGrid(QListView):
     ) -> None:
         super().__init__()
         self.pictures, self.describe, self.picture_size, self.lines = pictures, describe, picture, lines
-        self.message = ""
+        self.message, self._usual = "", picture
         self._items = _Items(describe, self)
         self.setModel(self._items)
         self.setItemDelegate(_Cards(self))
@@ -62,6 +62,16 @@ class ThumbnailGrid(QListView):
         if key in self.keys:
             index = self._items.index(self.keys.index(key))
             self.selectionModel().select(index, QItemSelectionModel.SelectionFlag.Select)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        """Stretch the pictures a little either way, so that whole columns fill the width."""
+        width = self.width() - self.verticalScrollBar().sizeHint().width() - 2 * self.frameWidth() - 6
+        columns = max(round(width / (self._usual.width() + 2 * MARGIN)), 1)
+        size = self._usual * ((width // columns - 2 * MARGIN) / self._usual.width())
+        if size != self.picture_size:
+            self.picture_size = size
+            self.doItemsLayout()
+        super().resizeEvent(event)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         super().paintEvent(event)

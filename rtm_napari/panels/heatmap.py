@@ -28,6 +28,8 @@ from rtm_napari.window.text import tooltip
 
 SWATCH = 9
 LABEL_WIDTH = 96
+ROOMY_CELL = 46
+"""Labels get more than `LABEL_WIDTH` once the cells are this wide."""
 LARGEST_CELL = QSize(64, 36)
 SCALE_HEIGHT = 30
 
@@ -79,7 +81,9 @@ class Heatmap(QAbstractScrollArea):
         """The whole matrix with its full labels, black on white, at twice the screen's size."""
         assert self.matrix
         rows, columns = self.matrix.values.shape
-        size = QSize(250 + columns * (46 if columns <= 40 else 16), 280 + rows * (30 if rows <= 40 else 16))
+        size = QSize(
+            250 + columns * (ROOMY_CELL if columns <= 40 else 16), 280 + rows * (30 if rows <= 40 else 16)
+        )
         frame = self._frame(size, 240, QPoint())
         image = QImage(
             QSize(max(frame.view.right(), 240) + 8, frame.view.bottom() + SCALE_HEIGHT + 8) * 2,
@@ -126,7 +130,8 @@ class Heatmap(QAbstractScrollArea):
 
     def _frame_on_screen(self) -> _Frame:
         scroll = QPoint(self.horizontalScrollBar().value(), self.verticalScrollBar().value())
-        return self._frame(self.viewport().size(), LABEL_WIDTH, scroll)
+        spare = self.viewport().width() - ROOMY_CELL * len(self.matrix.columns) if self.matrix else 0
+        return self._frame(self.viewport().size(), max(LABEL_WIDTH, spare), scroll)
 
     def _frame(self, size: QSize, label_width: int, scroll: QPoint) -> _Frame:
         assert self.matrix

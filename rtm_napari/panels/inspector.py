@@ -125,5 +125,5 @@ def _matrix(explanation: Explanation) -> Matrix:
         side = "for" if value >= 0 else "against"
         return f"{WORDS[FACTORS[column]][1].capitalize()} counts {abs(value):.2f} nats {side} {title}."
 
-    rows = [replace(one.topic, title=f"{one.topic.title} {percent(one.probability)}") for one in candidates]
+    rows = [replace(one.topic, title=f"{one.topic.title}: {percent(one.probability)}") for one in candidates]
     return Matrix(rows, [Group(WORDS[factor][0], "", ()) for factor in FACTORS], values.T, SUPPORT, describe)

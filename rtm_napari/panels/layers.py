@@ -1,12 +1,14 @@
-"""Check boxes for the optional layers that show what the model computes."""
+"""The optional layers that show what the model computes."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
+from rtm_core.arrays import Array
 from rtm_core.project.insight.groups import groups
 from rtm_core.project.insight.maps import context_map, probability_map, uncertainty_map
 from rtm_napari.panels.choices import Choice, check_box
@@ -20,8 +22,14 @@ PROBABILITY, CONTEXT, UNCERTAINTY = "Topic probability", "Topic context", "Uncer
 PURPOSES = {
     UNCERTAINTY: "Bright where the model cannot decide between two classes. Strokes help most there.",
     PROBABILITY: "Bright where the chosen topic is likely.",
-    CONTEXT: "Bright where the neighbours alone would suggest the chosen topic.",
+    CONTEXT: "Bright where the neighbours alone favour the chosen topic.",
 }
+
+
+def spotlight(controller: Controller, name: str, marked: Callable[..., Array]) -> None:
+    """Show a 0-or-1 map in bright yellow on a darkened image, which stands out from any class colour."""
+    colors = {None: "transparent", 1: "#000000a0", 2: "#fff200"}
+    controller.show_overlay(name, lambda *where: marked(*where) + 1, colormap=colors, opacity=0.9)
 
 
 class LayerChoices(QWidget):

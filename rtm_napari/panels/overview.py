@@ -96,12 +96,14 @@ class OverviewPanel(Panel):
 
     def _card(self, name: str) -> Card:
         entry = self._entries[name]
-        figure, tip = "", [name]
+        figure, tip = entry.mostly or "", [name]
+        if entry.mostly:
+            tip.append(f"Mostly {entry.mostly}.")
         if sure := entry.confidence:
             peers = f"{plural(sure.among, 'image')} with {plural(sure.classes, 'class', 'classes')}"
             tip.append(f"Sureness: number {sure.rank} of the {peers}.")
-            ranked = "confident" in self.order.value
-            figure = f"{sure.rank} of {sure.among}" if ranked else plural(sure.classes, "class", "classes")
+            if "confident" in self.order.value:
+                figure = f"{sure.rank} of {sure.among}"
         if entry.share is not None:
             figure = percent(entry.share)
             tip.append(f"{self.holding.currentText()} covers {figure}.")

@@ -5,8 +5,9 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QRect, Qt, Signal
-from qtpy.QtGui import QColor, QPainter, QPaintEvent
+from qtpy.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
 from qtpy.QtWidgets import (
+    QAbstractItemDelegate,
     QCompleter,
     QHeaderView,
     QLineEdit,
@@ -35,7 +36,10 @@ class Column(IntEnum):
 
 HEADINGS = {
     Column.TOPIC: ("Topic", "The topic's number and colour. Double-click to change the colour."),
-    Column.EXAMPLES: ("Examples", "Typical regions of the topic, outlined. Click one to go there."),
+    Column.EXAMPLES: (
+        "Examples",
+        "Typical places of the topic, with other topics dimmed. Click one to go there.",
+    ),
     Column.NAME: ("Class", "Type a name to make the topic a class. Topics with the same name share a class."),
     Column.AMOUNT: ("Found", "The topic's share of all pixels, and the number of images that hold it."),
 }
@@ -144,11 +148,47 @@ class TopicTable(QTableView):
         position = (x - self.visualRect(index).left()) // ROW_HEIGHT
         return examples[position] if index.column() == Column.EXAMPLES and position < len(examples) else None
 
+    def closeEditor(self, editor: QWidget | None, hint: QAbstractItemDelegate.EndEditHint) -> None:
+        """Enter goes on to the next topic that has no name, so that all can be named from the keyboard."""
+        super().closeEditor(editor, hint)
+        if hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache:
+            rows = self.topics.rows
+            later = range(self.currentIndex().row() + 1, len(rows))
+            if (
+                row := next((i for i in later if not rows[i].name and not rows[i].ignored), None)
+            ) is not None:
+                self.type_name(row)
+
+    def type_name(self, row: int) -> None:
+        index = self.topics.index(row, Column.NAME)
+        self.setCurrentIndex(index)
+        self.edit(index)
+
     def paintEvent(self, event: QPaintEvent | None) -> None:
         super().paintEvent(event)
         if not self.topics.rows:
             with QPainter(self.viewport()) as painter:
                 draw_message(painter, self.viewport(), self.message)
+
+
+class _NameEditor(QLineEdit):
+    entered = Signal()
+    """Enter was pressed under the list of completions, where Qt would need it twice."""
+
+    def __init__(self, parent: QWidget, names: list[str]) -> None:
+        super().__init__(parent)
+        self.setPlaceholderText(PROMPT)
+        self._completer = QCompleter(names, self)
+        self._completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        self.setCompleter(self._completer)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        offered = self._completer.popup()
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and offered.isVisible():
+            offered.hide()
+            self.entered.emit()
+        else:
+            super().keyPressEvent(event)
 
 
 class _Cells(QStyledItemDelegate):
@@ -157,11 +197,13 @@ class _Cells(QStyledItemDelegate):
         self._table = table
 
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: QModelIndex) -> QWidget:
-        editor = QLineEdit(parent, placeholderText=PROMPT)
-        completer = QCompleter(self._table.class_names, editor)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        editor.setCompleter(completer)
+        editor = _NameEditor(parent, self._table.class_names)
+        editor.entered.connect(lambda: self._finish(editor))
         return editor
+
+    def _finish(self, editor: QWidget) -> None:
+        self.commitData.emit(editor)
+        self.closeEditor.emit(editor, QAbstractItemDelegate.EndEditHint.SubmitModelCache)
 
     def updateEditorGeometry(self, editor: QWidget, option: QStyleOptionViewItem, index: QModelIndex) -> None:
         editor.setGeometry(_name_box(option.rect))

@@ -10,7 +10,7 @@ from qtpy.QtGui import QKeyEvent, QMouseEvent
 from qtpy.QtWidgets import QVBoxLayout
 
 from rtm_napari.panels.drawing import percent
-from rtm_napari.panels.examples import region_pictures, visit
+from rtm_napari.panels.examples import highlight, region_pictures, visit
 from rtm_napari.panels.topic_table import EXAMPLES, Column, Row, TopicTable
 from rtm_napari.panels.watching import Panel
 from rtm_napari.window import dialogs
@@ -21,13 +21,15 @@ if TYPE_CHECKING:
     from rtm_napari.window.controller import Controller
 
 SELECT_ONE = "Select one topic in the list first."
+SELECT_TWO = "Select two or more topics with Ctrl or Shift first."
+PAINTED = "These topics come from strokes alone. Discover topics first, or edit the classes."
 SELECT_SOME = "Select a topic in the list first."
 
 
 class TopicsPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        self.table = TopicTable(region_pictures(controller, 64, self))
+        self.table = TopicTable(region_pictures(controller, 64, self, outlined=False))
         self.table.message = "Topics will be listed here, each with a box for its name."
         self.merge = button("Merge", "Join the selected topics into one.", self._merge)
         self.split = button("Split", "Cut a topic that mixes two things into two topics.", self._split)
@@ -74,12 +76,12 @@ class TopicsPanel(Panel):
         rows = [Row(t.id, t.color, names.get(t.class_id or 0, ""), t.ignored) for t in project.topics]
         if not (survey := self.surveys.survey):
             return rows
-        about = "~" if survey.pending else ""
+        about, roughly = "~" if survey.pending else "", "" if survey.exact else "~"
         shares = dict(zip(survey.topics, survey.shares, strict=True))
         counts = dict(zip(survey.topics, survey.image_counts, strict=True))
         return [
             one._replace(
-                share=("" if survey.exact else "~") + percent(shares[one.topic]),
+                share=roughly + percent(shares[one.topic]),
                 images=about + plural(counts[one.topic], "image"),
                 examples=[example.region for example in survey.varied(one.topic, EXAMPLES)],
             )
@@ -88,19 +90,21 @@ class TopicsPanel(Panel):
 
     def _enable_buttons(self) -> None:
         selected = self.table.selected
-        enable(
-            self.merge, None if len(selected) > 1 else "Select two or more topics with Ctrl or Shift first."
-        )
-        for control in (self.split, self.recolor):
-            enable(control, None if len(selected) == 1 else SELECT_ONE)
+        project = self.controller.project
+        painted = PAINTED if project and project.model and project.model.discovery is None else None
+        enable(self.merge, painted or (None if len(selected) > 1 else SELECT_TWO))
+        enable(self.split, painted or (None if len(selected) == 1 else SELECT_ONE))
+        enable(self.recolor, None if len(selected) == 1 else SELECT_ONE)
         for control in (self.move_to, self.ignore):
             enable(control, None if selected else SELECT_SOME)
         self.ignore.setText("Use" if selected and all(one.ignored for one in selected) else "Ignore")
 
     def _on_selection(self) -> None:
         selected = [one.topic for one in self.table.selected]
-        if self.controller.selected_topic not in selected:
-            self.controller.select_topic(selected[0] if selected else None)
+        if not selected:
+            self.controller.select_topic(None)
+        elif self.controller.selected_topic not in selected:
+            highlight(self.controller, selected[0])
         self._enable_buttons()
 
     def _follow_selection(self) -> None:
@@ -126,7 +130,7 @@ class TopicsPanel(Panel):
         if self.table.state() == TopicTable.State.EditingState:
             return False
         if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.table.selected:
-            self.table.edit(self.table.currentIndex().siblingAtColumn(Column.NAME))
+            self.table.type_name(self.table.currentIndex().row())
             return True
         if key == Qt.Key.Key_Escape:
             self.table.clearSelection()

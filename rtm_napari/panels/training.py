@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QLabel, QVBoxLayout
 
 from rtm_core.project.insight.accuracy import HeldOut, held_out, obstacle
@@ -14,6 +15,7 @@ from rtm_napari.panels.curve import Curve
 from rtm_napari.panels.drawing import percent
 from rtm_napari.panels.heatmap import Heatmap, Matrix
 from rtm_napari.panels.image_list import ImageList
+from rtm_napari.panels.layers import spotlight
 from rtm_napari.panels.scales import SHARE
 from rtm_napari.panels.watching import NO_TOPICS, Panel
 from rtm_napari.window.text import button, enable, explain, plain_label, plural, row
@@ -38,7 +40,7 @@ class TrainingPanel(Panel):
             self.curve, "How well the model explains the images after each round. Level means it has settled."
         )
         self.changes = plain_label()
-        self.show_changes = check_box("Show", "Mark the pixels that changed, as a layer.", self._update_layer)
+        self.show_changes = check_box("Show", "Light up the pixels that changed.", self._update_layer)
         self.images = ImageList(controller, "The images that changed most.")
         self.estimate = button(
             "Estimate", "Predict the strokes on some images from those on the others.", self._estimate
@@ -78,6 +80,10 @@ class TrainingPanel(Panel):
         enable(self.estimate, reason)
         self._show_estimate(reason)
 
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        super().hideEvent(event)
+        self.show_changes.setChecked(False)
+
     def _remember(self) -> None:
         """Keep the model before this one, even while hidden. A snapshot costs next to nothing."""
         project, latest = self.controller.project, self._latest
@@ -103,10 +109,7 @@ class TrainingPanel(Panel):
 
     def _update_layer(self) -> None:
         if self._before and self.show_changes.isChecked():
-            colors = {None: "transparent", 1: "#ffe119"}
-            self.controller.show_overlay(
-                LAYER, partial(change_map, self._before), colormap=colors, opacity=0.8
-            )
+            spotlight(self.controller, LAYER, partial(change_map, self._before))
         else:
             self.show_changes.setChecked(False)
             self.controller.hide_overlay(LAYER)

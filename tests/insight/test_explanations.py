@@ -32,11 +32,11 @@ def test_a_label_shows_as_support_for_its_class(trained):
     assert max(candidates, key=lambda one: one.support["labels"]).topic.class_id == 3
 
 
-def test_maps_of_all_topics_sum_to_one_in_any_window(discovered):
+def test_probability_and_context_maps_point_to_the_topic_in_any_window(discovered):
     snapshot, window = discovered.snapshot(), Window(10, 20, 90, 70)
-    for compute in (probability_map, context_map):
+    for compute, overall in ((probability_map, np.sum), (context_map, np.max)):
         maps = [compute(snapshot, "scene_02", 0, None, topic.id) for topic in discovered.topics]
-        assert np.allclose(sum(maps), 1, atol=1e-4)
+        assert np.allclose(overall(maps, axis=0), 1, atol=1e-4)
         assert np.array_equal(compute(snapshot, "scene_02", 0, window, 1), maps[0][window.slices])
         assert np.mean(np.argmax(maps, axis=0) + 1 == snapshot.topic_map("scene_02")) > 0.7
 

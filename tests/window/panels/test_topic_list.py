@@ -36,8 +36,7 @@ def test_typing_names_makes_classes(show, discovered, hands, qtbot):
     tip.setHtml(panel.table.topics.index(0, 0).data(Qt.ItemDataRole.ToolTipRole))
     assert "Topic 1: <b>x</b>" in tip.toPlainText()
 
-    qtbot.keyClick(panel.table, Qt.Key.Key_Down)
-    qtbot.keyClick(panel.table, Qt.Key.Key_Return)
+    assert controller.selected_topic == 2
     qtbot.keyClicks(editor(panel), "<B")
     offered = editor(panel).completer().popup()
     qtbot.keyClick(offered, Qt.Key.Key_Down)
@@ -45,6 +44,7 @@ def test_typing_names_makes_classes(show, discovered, hands, qtbot):
     hands.settle()
     assert names(discovered) == ["<b>x</b>", "<b>x</b>", None, None, None]
 
+    qtbot.keyClick(editor(panel), Qt.Key.Key_Escape)
     qtbot.keyClick(panel.table, Qt.Key.Key_Escape)
     assert controller.selected_topic is None
     hands.click_item(panel.table, 3, Column.EXAMPLES)

@@ -90,7 +90,7 @@ def test_the_context_matrix_explains_highlights_and_saves(
     QToolTip.hideText()
 
     hands.click(viewport, cell)
-    assert viewer.layers["Where they meet"].data.any()
+    assert set(np.unique(viewer.layers["Where they meet"].data)) == {1, 2}
     hands.click_item(context.images, 1)
     assert context.controller.image == context.images.names[1]
     hands.click(viewport, context.heatmap.cell_box(0, 1).center())
@@ -141,4 +141,4 @@ def test_training_shows_its_curve_its_changes_and_its_accuracy(bench, trained, c
     assert "sky → new" in training.changes.text()
     assert "before your latest changes" in training.accuracy.text()
     hands.tick(training.show_changes)
-    assert viewer.layers["Changed"].data[sky].mean() > 0.3
+    assert np.mean(viewer.layers["Changed"].data[sky] == 2) > 0.3

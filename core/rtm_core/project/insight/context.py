@@ -40,7 +40,7 @@ class ContextTable:
     groups: list[Group]
     values: Array
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | Path) -> None:
         """Write a CSV with one line per cell."""
         rows = [
             (row.title, column.title, round(float(value), 6))
@@ -48,7 +48,7 @@ class ContextTable:
             for column, value in zip(self.groups, values, strict=True)
             if np.isfinite(value)
         ]
-        write_table(path, [("around", "neighbour", self.view.measure), *rows])
+        write_table(Path(path), [("around", "neighbour", self.view.measure), *rows])
 
 
 def context_table(snapshot: "Snapshot", survey: Survey, view: ContextView | None = None) -> ContextTable:

@@ -26,15 +26,16 @@ def probability_map(snapshot: "Snapshot", name: str, plane: int, window: Window 
 
 
 def context_map(snapshot: "Snapshot", name: str, plane: int, window: Window | None, topic: int) -> Array:
-    """How likely a topic is, judging by each region's neighbours alone (RTM's fig. 5), from 0 to 1."""
-    from scipy.special import softmax
-
+    """How much a region's neighbours favour a topic (RTM's fig. 5): 1 most of all topics, 0 least of all."""
     chosen = np.equal(model_of(snapshot).topics, topic)
 
-    def likelihood(found: "Inference") -> Array:
-        return softmax(found.terms["context"], axis=1)[:, chosen].sum(1)
+    def favour(found: "Inference") -> Array:
+        term = found.terms["context"]
+        odds = np.exp(term - term.max(1, keepdims=True))
+        least = odds.min(1, keepdims=True)
+        return ((odds - least) / np.maximum(1 - least, 1e-6))[:, chosen].sum(1)
 
-    return _painted(snapshot, name, plane, window, likelihood)
+    return _painted(snapshot, name, plane, window, favour)
 
 
 def uncertainty_map(snapshot: "Snapshot", name: str, plane: int, window: Window | None) -> Array:

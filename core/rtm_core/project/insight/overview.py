@@ -1,12 +1,13 @@
 """Choosing and ordering the images of a collection by what they hold."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from rtm_core.project.insight.groups import Group, groups
-from rtm_core.project.insight.survey import PRESENT, Survey
+from rtm_core.project.insight.survey import PRESENT, Survey, holds
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
@@ -44,6 +45,8 @@ class Entry(NamedTuple):
     labelled: bool
     share: float | None
     confidence: Confidence | None
+    mostly: str | None
+    """The class, or unnamed topic, that covers most of it."""
 
 
 def confidences(snapshot: "Snapshot", survey: Survey) -> dict[str, Confidence]:
@@ -62,19 +65,30 @@ def confidences(snapshot: "Snapshot", survey: Survey) -> dict[str, Confidence]:
     return ranked
 
 
+def _commonest(snapshot: "Snapshot", survey: Survey) -> dict[str, str]:
+    members = groups(snapshot, "class")
+    shares = zip(survey.images, survey.group_shares(members), strict=True)
+    return {name: members[row.argmax()].title for name, row in shares if row.any()}
+
+
 def list_images(snapshot: "Snapshot", survey: Survey | None, query: Query) -> list[Entry]:
     """The images that match a query. Those that the survey has not read come last, and hold nothing."""
     labelled = set(snapshot.labelled)
     ranks = confidences(snapshot, survey) if survey else {}
     shares: dict[str, float] = {}
     if survey and query.holding:
-        shares = dict(zip(survey.images, survey.group_shares([query.holding])[:, 0].tolist(), strict=True))
-    entries = [Entry(name, name in labelled, shares.get(name), ranks.get(name)) for name in snapshot.images]
+        covered = survey.group_shares([query.holding])[:, 0]
+        usual = survey.shares[np.isin(survey.topics, query.holding.topics)].sum()
+        shares = dict(compress(zip(survey.images, covered.tolist(), strict=True), holds(covered, usual)))
+    mostly = _commonest(snapshot, survey) if survey else {}
+    entries = [
+        Entry(name, name in labelled, shares.get(name), ranks.get(name), mostly.get(name))
+        for name in snapshot.images
+    ]
     if query.labelled is not None:
         entries = [entry for entry in entries if entry.labelled == query.labelled]
     if survey and query.holding:
-        least = min(PRESENT, survey.shares[np.isin(survey.topics, query.holding.topics)].sum())
-        entries = [entry for entry in entries if entry.share and entry.share >= least * (1 - 1e-6)]
+        entries = [entry for entry in entries if entry.name in shares]
     if query.order == "share":
         entries.sort(key=lambda entry: -(entry.share or 0))
     elif query.order == "labelled":

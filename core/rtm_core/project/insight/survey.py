@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -60,10 +61,6 @@ class ImageSummary:
     """(M,) length of their common border."""
     sampled: bool
 
-    @property
-    def shares(self) -> Array:
-        return self.areas / max(self.areas.sum(), 1)
-
 
 @dataclass(frozen=True, eq=False)
 class Survey:
@@ -108,41 +105,51 @@ class Survey:
         """Whether every tile of every image was read."""
         return not self.pending and not any(summary.sampled for summary in self.images.values())
 
-    @property
+    @cached_property
     def areas(self) -> Array:
         """(images read, K) pixels, in the order of `images`."""
         return np.array([summary.areas for summary in self.images.values()]).reshape(-1, len(self.topics))
 
-    @property
+    @cached_property
     def shares(self) -> Array:
         """(K,) each topic's share of all pixels."""
-        areas = self.areas.sum(0)
-        return areas / max(areas.sum(), 1)
+        return _as_shares(self.areas.sum(0))
 
-    @property
+    @cached_property
     def image_counts(self) -> Array:
-        """(K,) images in which each topic is present, scaled up while some are pending.
-
-        A topic that is rare everywhere is present where it has at least its usual share.
-        """
-        areas = self.areas
-        shares = areas / np.maximum(areas.sum(1, keepdims=True), 1)
-        present = ((shares > 0) & (shares >= np.minimum(PRESENT, self.shares))).sum(0)
+        """(K,) images that hold each topic, scaled up while some are pending."""
+        present = holds(_as_shares(self.areas), self.shares).sum(0)
         return np.rint(present * (1 + len(self.pending) / max(len(self.images), 1))).astype(int)
+
+    def lacks(self, name: str, topic: int) -> bool:
+        """Whether an image is known not to hold a topic."""
+        if name not in self.images or self.images[name].sampled:
+            return False
+        return not holds(_as_shares(self.images[name].areas), self.shares)[self.topics.index(topic)]
 
     def group_shares(self, members: Sequence[Group]) -> Array:
         """(images read, G) the share of each image that each group covers."""
-        areas = self.areas
-        return areas @ membership(self.topics, members) / np.maximum(areas.sum(1, keepdims=True), 1)
+        return _as_shares(self.areas) @ membership(self.topics, members)
 
     def varied(self, topic: int, count: int) -> list[Example]:
         """Typical examples of a topic, taken from as many different images as possible."""
+        # The worse half may be strays in images that hardly hold the topic.
+        examples = self.typical[topic][: max(count, len(self.typical[topic]) // 2)]
         seen: Counter[str] = Counter()
         turns = []
-        for example in self.typical[topic]:
+        for example in examples:
             turns.append(seen[example.image])
             seen[example.image] += 1
-        return [self.typical[topic][index] for index in np.argsort(turns, kind="stable")[:count]]
+        return [examples[index] for index in np.argsort(turns, kind="stable")[:count]]
+
+
+def holds(shares: Array, usual: Array) -> Array:
+    """Whether these shares of an image count. What is rare everywhere counts from its `usual` share."""
+    return (shares > 0) & (shares >= np.minimum(PRESENT, usual * 0.999))
+
+
+def _as_shares(areas: Array) -> Array:
+    return areas / np.maximum(areas.sum(-1, keepdims=True), 1)
 
 
 def survey(snapshot: "Snapshot", progress: Progress = silent) -> Survey:

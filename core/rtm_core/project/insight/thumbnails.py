@@ -19,26 +19,34 @@ if TYPE_CHECKING:
 
 SURROUNDINGS = 2.5
 """A region's picture is this many times as wide as the region..."""
-LEAST_SURROUNDINGS = 0.22
+LEAST_SURROUNDINGS = 0.17
 """...and at least this share of its tile, so that a tiny region shows what it is part of."""
+OTHER_TOPICS = 0.55
+"""Their brightness in the picture of a region."""
 OVERLAY_OPACITY = 0.45
 OVERLAY_TILES = 16
 """A plane with more tiles than this is shown bare: predicting all of it is too much for a thumbnail."""
 
 
-def region_thumbnail(snapshot: "Snapshot", region: Region, side: int = 96) -> Array:
-    """(side, side, 3) uint8: a region, outlined, amid its surroundings."""
+def region_thumbnail(snapshot: "Snapshot", region: Region, side: int = 96, outlined: bool = True) -> Array:
+    """(side, side, 3) uint8: a region amid its surroundings, with other topics dimmed."""
     tile = region.tile
     mask = region.mask(snapshot).view(np.uint8)
     crop = _surroundings(mask)
     top, left = tile.padded.top + crop.top, tile.padded.left + crop.left
     window = Window(top, left, top + crop.shape[0], left + crop.shape[1])
     picture = _resized(to_rgb(snapshot.source(tile.image).read(tile.plane, window)), side)
-    inside = (_resized(mask[crop.slices] * 255, side) > 127).view(np.uint8)
-    outlines = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    # A light line on a dark one shows on any picture.
-    cv2.drawContours(picture, outlines, -1, (0, 0, 0), 2, cv2.LINE_AA)
-    cv2.drawContours(picture, outlines, -1, (255, 255, 255), 1, cv2.LINE_AA)
+    if snapshot.model:
+        likeliest = np.append(snapshot.inference(tile).probabilities.argmax(1), -1)
+        alike = likeliest[snapshot.prepared(tile).regions[crop.slices]] == likeliest[region.index]
+        brightness = _resized(np.where(alike, 1, OTHER_TOPICS).astype(np.float32), side)
+        picture = (picture * brightness[..., None]).astype(np.uint8)
+    if outlined:
+        inside = (_resized(mask[crop.slices] * 255, side) > 127).view(np.uint8)
+        outlines = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        # A light line on a dark one shows on any picture.
+        cv2.drawContours(picture, outlines, -1, (0, 0, 0), 2, cv2.LINE_AA)
+        cv2.drawContours(picture, outlines, -1, (255, 255, 255), 1, cv2.LINE_AA)
     return picture
 
 
