@@ -135,6 +135,14 @@ def test_unsaved_work_never_replaces_another_process_and_can_go_elsewhere(small,
     assert (rescued.labelled, rescued.missing) == (("a",), ())
 
 
+def test_a_manifest_spoiled_while_open_loses_no_stroke(small, tmp_path):
+    (small.folder / "project.json").write_text("oops")
+    with pytest.raises(RtmError, match="Another program"):
+        small.set_labels("a", STROKE)
+    small.save_as(tmp_path / "rescued")
+    assert Project.open(tmp_path / "rescued").labelled == ("a",)
+
+
 def test_opening_and_reading_write_nothing(small, listing):
     small.set_labels("a", STROKE)
     os.utime(small.path("b"), (1, 1))

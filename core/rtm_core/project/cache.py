@@ -1,22 +1,27 @@
 """Arrays on disk that can always be computed again. No failure here stops any work."""
 
+import time
 import zipfile
+import zlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 import numpy as np
 
 from rtm_core.arrays import Arrays
 from rtm_core.errors import RtmError
 from rtm_core.images.atomic import atomic_write
-from rtm_core.project.store import own
+from rtm_core.project.store import PARTIAL, own
 
-UNREADABLE = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile)
+T = TypeVar("T")
+
+UNREADABLE = (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)
 """What reading a damaged .npz raises. Its checksums catch damage inside an array."""
+ABANDONED_SECONDS = 3600
 SPARE_EXTRACTORS = 2
 """Settings that were tried and left, whose files are kept in case the user goes back."""
 
@@ -46,11 +51,12 @@ class DiskCache:
     def has(self, key: str) -> bool:
         return self.project is not None and (self.project / "cache" / f"{key}.npz").is_file()
 
-    def load(self, key: str, prefix: str = "") -> Arrays | None:
+    def load(self, key: str, build: Callable[[Arrays], T], prefix: str = "") -> T | None:
+        """What `build` makes of the arrays whose names start with `prefix`; None if absent or damaged."""
         if self.project is None or not self.has(key):
             return None
         with suppress(*UNREADABLE), (self.project / "cache" / f"{key}.npz").open("rb") as file:
-            return read_arrays(file, prefix) or None
+            return build(read_arrays(file, prefix))
         return None
 
     def save(self, key: str, arrays: Arrays) -> None:
@@ -69,6 +75,9 @@ class DiskCache:
         if self.project is None:
             return
         with suppress(OSError, RtmError):
+            for path in own(self.project, "cache").glob(PARTIAL):
+                if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                    path.unlink()
             groups = defaultdict(list)
             for path in own(self.project, "cache").glob("*-*.npz"):
                 groups[path.name.partition("-")[0]].append(path)

@@ -62,8 +62,10 @@ class Documents:
         A damaged file has none, or with `strict` raises `UnreadableImage`.
         """
         key, workspace = key or self.key(tile), self.files.workspace
-        if workspace.prepared.peek(key) is None and (arrays := workspace.disk.load(key, "table.")):
-            return RegionTable.from_arrays(unnest("table", arrays))
+        if workspace.prepared.peek(key) is None:
+            table = workspace.disk.load(key, lambda a: RegionTable.from_arrays(unnest("table", a)), "table.")
+            if table is not None:
+                return table
         return (self.prepared if strict else self.prepared_or_nothing)(tile).table
 
     def tables(self, pairs: Sequence[tuple[Tile, str]], progress: Progress) -> Iterator[RegionTable]:
@@ -76,8 +78,8 @@ class Documents:
         from rtm_core.features.extractor import Prepared
 
         disk = self.files.workspace.disk
-        if arrays := disk.load(key):
-            return Prepared.from_arrays(arrays)
+        if cached := disk.load(key, Prepared.from_arrays):
+            return cached
         prepared = self.extractor.prepare(self.files.pixels(tile), self.files.scores(tile))
         if self.key(tile) != key:
             raise UnreadableImage(f"{self.files.source(tile.image).path} changed while in use. Try again.")

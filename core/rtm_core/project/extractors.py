@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rtm_core.arrays import nest, unnest
+from rtm_core.arrays import Arrays, nest, unnest
 from rtm_core.progress import Progress
 from rtm_core.project.blobs import digest
 from rtm_core.project.files import Files
@@ -32,10 +32,14 @@ def current_extractor(files: Files, progress: Progress) -> "Extractor":
 def _load_or_fit(files: Files, key: str, images: list[str], progress: Progress) -> "Extractor":
     from rtm_core.features.extractor import Extractor
 
+    def if_still_good(arrays: Arrays) -> Extractor | None:
+        """A new extractor means preparing every image again, so one that has seen most of them is kept."""
+        good = 2 * len(set(arrays["images"].tolist()).intersection(images)) > len(set(images))
+        return Extractor.from_arrays(unnest("extractor", arrays)) if good else None
+
     disk = files.workspace.disk
-    # A new extractor means preparing every image again, so one that has seen most of them is kept.
-    if (arrays := disk.load(key)) and 2 * np.isin(images, arrays.get("images", [])).sum() > len(images):
-        return Extractor.from_arrays(unnest("extractor", arrays))
+    if cached := disk.load(key, if_still_good):
+        return cached
     sample = [partial(files.pixels_or_nothing, tile) for tile in spread(files.usable_tiles(), SAMPLE_TILES)]
     extractor = Extractor.fit(files.state.feature_settings, sample, progress)
     disk.save(key, nest("extractor", extractor.to_arrays()) | {"images": np.array(images)})

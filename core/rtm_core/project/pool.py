@@ -3,9 +3,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -72,12 +72,13 @@ def map_in_order(
     """`map` on all cores, a few items ahead of the consumer. Progress is reported in the caller's thread."""
     progress(stage, 0, len(items))
     serial = len(items) < 2 or cores() == 1 or getattr(_thread, "pooled", False)
-    for done, result in enumerate(map(function, items) if serial else _pooled(function, items), 1):
-        progress(stage, done, len(items))
-        yield result
+    with closing((function(item) for item in items) if serial else _pooled(function, items)) as results:
+        for done, result in enumerate(results, 1):
+            progress(stage, done, len(items))
+            yield result
 
 
-def _pooled(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def _pooled(function: Callable[[T], R], items: Sequence[T]) -> Generator[R, None, None]:
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(cores(), "rtm", initializer=setattr, initargs=(_thread, "pooled", True))
     with serial_libraries():

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, PositiveInt, ValidationError
 
 from rtm_core.errors import RtmError
 from rtm_core.images.intensity import Ranges
 from rtm_core.images.source import ReadOptions
+from rtm_core.limits import MAX_PLANE_PIXELS, MAX_PLANES
 from rtm_core.project.blobs import Blob, BlobField, digest
 from rtm_core.project.canvas import Canvas
 from rtm_core.project.legend import Legend, Record
@@ -26,7 +27,14 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _check_shape(shape: tuple[int, int]) -> tuple[int, int]:
+    if shape[0] * shape[1] > MAX_PLANE_PIXELS:
+        raise ValueError("larger than the limit on pixels")
+    return shape
+
+
 ImageName = Annotated[str, AfterValidator(_check_name)]
+Shape = Annotated[tuple[PositiveInt, PositiveInt], AfterValidator(_check_shape)]
 
 
 class FileStamp(Record):
@@ -41,8 +49,8 @@ class FileStamp(Record):
 
 class ImageEntry(Record):
     file: FileStamp
-    shape: tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(ge=1)]]
-    planes: int = Field(1, ge=1)
+    shape: Shape
+    planes: int = Field(1, ge=1, le=MAX_PLANES)
     axes: str | None = None
     """As the user gave them, where the file does not say."""
     scores: FileStamp | None = None

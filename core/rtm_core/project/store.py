@@ -66,9 +66,11 @@ class Store:
         try:
             if not self.unsaved and self._changed_outside():
                 previous = self.state
-                self._adopt(*_read(self.folder / MANIFEST))
-                self.revision += 1
-                self.on_outside_change(previous)
+                # If that cannot be read, work goes on in memory, and the next save tells the user.
+                with suppress(RtmError):
+                    self._adopt(*_read(self.folder / MANIFEST))
+                    self.revision += 1
+                    self.on_outside_change(previous)
         finally:
             self.mutex.release()
 
@@ -137,7 +139,7 @@ class Store:
     def _write(self) -> None:
         if self._changed_outside():
             raise RtmError(
-                f"Another program changed {self.folder} while work here was unsaved. "
+                f"Another program changed {self.folder} in a way that cannot be joined with this work. "
                 "Save to another folder to keep both."
             )
         state, blobs = self.state, self.state.blobs()
