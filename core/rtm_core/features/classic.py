@@ -18,8 +18,7 @@ from rtm_core.features.words import grid_words, histogram_rows, salient_words, w
 from rtm_core.model.numerics import unit
 from rtm_core.progress import Progress
 
-T = dict(sift=(32, 24), moments=(32, 9), wl=0.5, wp=0.5, wide=1.0, colour=0.7)
-_SCALES = 3
+T = dict(sift=(40, 32), moments=(24, 9), wl=0.8, wp=0.4, wide=2.0, colour=0.7)
 _WIDTH = 96
 _WIDE_CELL = 32
 _DESCRIPTORS = 64_000
@@ -37,12 +36,11 @@ class _Descriptors:
 
     @classmethod
     def of(cls, views: Views) -> Self:
-        own = views.planes[..., 0] if views.is_picture else 100 * cv2.cvtColor(views.rgb, cv2.COLOR_RGB2GRAY)
-        lightness = _pyramid(np.ascontiguousarray(own), _SCALES)
+        lightness = _pyramid(100 * cv2.cvtColor(views.rgb, cv2.COLOR_RGB2GRAY))
         grids = {
-            "sift": [dense_sift(level) for level in lightness],
-            "hue": [dense_hue(level) for level in _pyramid(views.rgb, 2)],
-            "moments": [dense_moments(level) for level in _pyramid(views.planes, 1)],
+            "sift": [*map(dense_sift, lightness), dense_sift(lightness[0], 2)],
+            "hue": [dense_hue(level) for level in _pyramid(views.rgb)],
+            "moments": [dense_moments(views.planes, views.is_picture)],
         }
         return cls(lightness, grids)
 
@@ -102,7 +100,7 @@ def classic_features(views: Views, regions: Array, bank: Arrays, learned: Arrays
         "words.sift": grid_words(regions, sift),
         "words.hue": grid_words(regions, hue),
         "words.shape": histogram_rows(chain_codes(regions, count)),
-        "words.salient": salient_words(regions, own.lightness, sift),
+        "words.salient": salient_words(regions, own.lightness, sift[:2]),
         "words.appearance": word_rows(np.arange(count), looks),
     }
     fields = own.fields(learned)
@@ -130,11 +128,8 @@ def _spatial_pyramid(fields: Sequence[Array], axes: Array) -> Array:
     return np.concatenate(levels).astype(np.float16)
 
 
-def _pyramid(image: Array, levels: int) -> list[Array]:
-    pyramid = [image]
-    for _ in range(levels - 1):
-        pyramid.append(cv2.pyrDown(pyramid[-1]))
-    return pyramid
+def _pyramid(image: Array) -> list[Array]:
+    return [image, cv2.pyrDown(image)]
 
 
 def _examples(images: Sequence[Sequence[Array]], count: int, rng: np.random.Generator) -> Array:

@@ -12,6 +12,7 @@ from rtm_core.features.descriptors import grid_shape
 
 CELL = 8
 """The side, in pixels, of the finest field's cells."""
+_BLUR = np.array([1, 4, 6, 4, 1], np.float32)
 
 
 def residual_field(grids: Sequence[Array], centres: Array, shape: tuple[int, ...]) -> Array:
@@ -31,7 +32,7 @@ def resampled(field: Array, shape: tuple[int, int], blur: float = 0) -> Array:
 
 
 def blurred(field: Array) -> Array:
-    """A field (h, w, d) with each cell joined by its neighbours."""
+    """A field (h, w, d) with each cell joined by those up to two away."""
     down = _blur_across(field.reshape(1, len(field), -1))
     return _blur_across(down.reshape(field.shape))
 
@@ -43,19 +44,20 @@ def _averager(have: int, want: int, blur: float) -> Array:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _blur_across(field: Array) -> Array:
-    sums = np.empty_like(field)
+    sums = np.zeros_like(field)
     for row in range(field.shape[0]):
         for column in range(field.shape[1]):
-            before, after = field[row, max(column - 1, 0)], field[row, min(column + 1, field.shape[1] - 1)]
-            here, out = field[row, column], sums[row, column]
-            for index in range(len(here)):
-                out[index] = before[index] + here[index] + here[index] + after[index]
+            out = sums[row, column]
+            for other in range(max(column - 2, 0), min(column + 3, field.shape[1])):
+                weight, cell = _BLUR[other - column + 2], field[row, other]
+                for index in range(len(cell)):
+                    out[index] += weight * cell[index]
     return sums
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def signed_roots(field: Array) -> Array:
-    """Each cell's signed square roots, at unit length. Roots keep a repeated texture from drowning the rest."""
+    """Each cell's signed square roots, at unit length. Roots keep one texture from drowning the rest."""
     for row in range(field.shape[0]):
         for column in range(field.shape[1]):
             cell, total = field[row, column], np.float32(1e-12)

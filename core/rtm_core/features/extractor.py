@@ -23,7 +23,7 @@ from rtm_core.regions.oversegment import regions_by_count, regions_by_size
 from rtm_core.regions.table import RegionTable
 from rtm_core.settings import FeatureSettings
 
-_VERSION = "1"
+_VERSION = "2"
 """Part of every cache key."""
 _TEXTURE_PLANES = 8
 _PAPER_REGIONS = 30
