@@ -107,7 +107,8 @@ def test_names_and_colours_pass_to_matching_topics(discovered, change):
     named = largest_topics(discovered)[0]
     discovered.name_topics({named: "big"})
     color, before = discovered.legend.topic(named).color, all_pixels(discovered) > 0
-    discovered.set_labels("scene_01", (discovered.class_map("scene_01") > 0).astype(np.uint8))
+    image = max(discovered.images, key=lambda name: discovered.class_map(name).sum())
+    discovered.set_labels(image, discovered.class_map(image))
     if change != "seed":
         discovered.configure(region_size=60)
         assert np.array_equal(all_pixels(discovered) > 0, before)
@@ -115,7 +116,7 @@ def test_names_and_colours_pass_to_matching_topics(discovered, change):
     after = all_pixels(discovered) > 0
     assert (before & after).sum() / (before | after).sum() > 0.7
     assert color in [topic.color for topic in discovered.topics if topic.class_id]
-    assert discovered.labelled == ("scene_01",)
+    assert discovered.labelled == (image,)
 
 
 def test_discovering_in_the_rest_keeps_the_named_topics(discovered):

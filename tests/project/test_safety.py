@@ -16,7 +16,7 @@ STROKE = np.ones((5, 5), np.uint8)
 needs_links = pytest.mark.skipif(sys.platform == "win32", reason="making links needs a privilege")
 
 KILL_WHILE_SAVING = """
-import os, random, signal, sys, time
+import os, random, shutil, signal, sys, time
 import numpy as np
 from rtm_core import Project
 
@@ -26,14 +26,14 @@ def flip(project):
     # One save that changes the classes and the labels of three images.
     project.undo() if project.undo_text else project.merge_classes(2, into=1)
 
+project = Project.open(folder)
+for name in project.images:
+    project.set_labels(name, np.full((40, 60), 2, np.uint8))
+shutil.copytree(folder, folder + "-start")
 random.seed(0)
 seen = set()
 for _ in range(100):
-    project = Project.open(folder)
-    if len(project.classes) == 1:
-        project.add_class("grass", id=2)
-    for name in project.images:
-        project.set_labels(name, np.full((40, 60), 2, np.uint8))
+    shutil.copytree(folder + "-start", folder, dirs_exist_ok=True)
     project = Project.open(folder)
     reader, writer = os.pipe()
     if not (child := os.fork()):
@@ -42,7 +42,7 @@ for _ in range(100):
         while True:
             flip(project)
     os.read(reader, 1)
-    time.sleep(random.uniform(0, 0.015))
+    time.sleep(random.uniform(0, 0.012))
     os.kill(child, signal.SIGKILL)
     os.waitpid(child, 0)
     project = Project.open(folder)
