@@ -31,6 +31,8 @@ class Bench:
         self.viewer.window.resize(1366, 768)
         self.session = open_dock(self.viewer).session
         self.controller: Controller = self.session.controller
+        self._failures: list[BaseException] = []
+        self.controller.workers.failed.connect(self._failures.append)
         self.rest()
 
     def time(self, start: Callable[[], object], finished: Callable[[], object]) -> tuple[float, float]:
@@ -39,7 +41,7 @@ class Bench:
 
         def tick() -> None:
             ticks.append(time.perf_counter())
-            if finished():
+            if self._failures or finished():
                 loop.quit()
 
         timer.setTimerType(Qt.TimerType.PreciseTimer)
@@ -48,6 +50,8 @@ class Bench:
         start()
         loop.exec()
         timer.stop()
+        if self._failures:
+            raise self._failures[0]
         loop.processEvents()
         ticks.append(time.perf_counter())
         return ticks[-1] - ticks[0], float(np.diff(ticks).max())
@@ -69,6 +73,7 @@ class Bench:
         at = np.unravel_index(random.choice(np.flatnonzero(classes)), classes.shape)
         leading = (0,) * len(canvas.frame.plane_shape)
         canvas.strokes.layer.paint((*leading, *at), int(classes[at]))
+        canvas.strokes.flush()
 
 
 def report(what: str, *runs: tuple[float, float]) -> None:
@@ -98,12 +103,7 @@ def measure(images: Path, folder: Path, features: str, topics: int) -> None:
     for _ in range(STROKES + 1):
         bench.time(steps.images.next.click, bench.drawn)
         bench.rest(1, idle=False)
-        model = project.model
-        runs.append(
-            bench.time(
-                lambda: bench.stroke(random), lambda old=model: project.model is not old and bench.drawn()
-            )
-        )
+        runs.append(bench.time(lambda: bench.stroke(random), lambda: not project.stale and bench.drawn()))
     report("first stroke to redraw", runs[0])
     report("stroke to redraw (median)", *runs[1:])
     bench.viewer.close()

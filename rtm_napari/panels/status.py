@@ -182,7 +182,7 @@ class ProgressLine(QWidget):
 
     def _find_device(self) -> None:
         def find(snapshot: "Snapshot", _: object) -> str:
-            if snapshot.feature_settings.features == "classic":
+            if snapshot.feature_settings.features != "deep":
                 return "Classic features, running on CPU"
             from rtm_core.features.backbone import device
 

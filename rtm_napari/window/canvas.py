@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from qtpy.QtCore import QObject, Signal
 
 from rtm_core import RtmError
 from rtm_core.images.window import Window
+from rtm_napari.window import warm_up
 from rtm_napari.window.frames import Frame
 from rtm_napari.window.layers import TRANSFORM, Shelf
-from rtm_napari.window.maps import Maps
+from rtm_napari.window.maps import Maps, Ready, ready_map
 from rtm_napari.window.marker import mark
 from rtm_napari.window.overlays import Overlays
 from rtm_napari.window.picture import Picture, Pixels
@@ -71,13 +73,15 @@ class Canvas(QObject):
             mark(self._controller, position)
             return
 
-        def load(snapshot: Snapshot, _: object) -> Pixels | RtmError:
+        def load(snapshot: Snapshot, _: object) -> tuple[Pixels | RtmError, Ready | None]:
+            warm_up.import_modules()
             try:
-                return Pixels.load(snapshot, name)
+                pixels = Pixels.load(snapshot, name)
             except RtmError as error:
-                return error
+                return error, None
+            return pixels, ready_map(snapshot, name, plane)
 
-        self._controller.run("image", load, lambda loaded: self._arrive(loaded, plane, position), urgent=True)
+        self._controller.run("image", load, partial(self._arrive, plane, position), urgent=True)
 
     def reload(self) -> None:
         if self._controller.image is not None:
@@ -136,7 +140,10 @@ class Canvas(QObject):
         last = np.clip(np.max(corners, axis=0) + 1, first + 1, limit).astype(int)
         return Window(*first.tolist(), *last.tolist())
 
-    def _arrive(self, pixels: Pixels | RtmError, plane: int, position: Position | None) -> None:
+    def _arrive(
+        self, plane: int, position: Position | None, loaded: tuple[Pixels | RtmError, Ready | None]
+    ) -> None:
+        pixels, ready = loaded
         if isinstance(pixels, RtmError):
             # Leaving the last image up would invite strokes on the wrong one.
             self.clear()
@@ -158,7 +165,8 @@ class Canvas(QObject):
         finally:
             self._moving = False
         mark(self._controller, position)
-        self.redraw()
+        self.maps.update(ready)
+        self.overlays.update()
         self.shown.emit()
 
     def _move_to(self, plane: int, position: Position | None, fresh: bool = False) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from napari.layers import Layer
 
+from rtm_core import RtmError
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
 from rtm_napari.window.layers import Rank, Sheet, Shelf, label_colors
@@ -21,6 +23,21 @@ _OPACITY = 0.45
 _SHADE = "#000000ff"
 
 
+class Ready(NamedTuple):
+    model: object
+    topics: Array
+
+
+def ready_map(snapshot: Snapshot, name: str, plane: int) -> Ready | None:
+    """A plane's topic map if it takes only a moment, so that it can appear together with the image."""
+    # Whatever is wrong with the image or the model is reported when the map is computed the slow way.
+    with suppress(RtmError):
+        model, (tile, *others) = snapshot.state.model, snapshot.tiles(name, plane)
+        if model and not others and snapshot.documents.at_hand(snapshot.documents.key(tile)):
+            return Ready(model, snapshot.topic_map(name, plane))
+    return None
+
+
 class Maps:
     """Where the Classes layer draws a named topic, the Topics layer is clear, so that colours never mix."""
 
@@ -33,15 +50,24 @@ class Maps:
         self._lookup: Array = np.zeros(2**16, np.uint8)
         self._colors: dict[str, object] = {}
 
-    def update(self) -> None:
-        """Compute the maps again, for a new model, image or frame."""
-        controller, frame = self._controller, self._controller.canvas.frame
-        if frame is None or controller.project is None or controller.project.model is None:
+    def update(self, ready: Ready | None = None) -> None:
+        """Compute the maps for a new model, image or frame, unless they came `ready` with the image."""
+        controller, project = self._controller, self._controller.project
+        frame, plane = controller.canvas.frame, controller.canvas.plane
+        if frame is None or project is None or project.state.model is None:
             self.clear()
-            return
-        for drawing in (self.topics, self.classes):
-            drawing.move(frame, controller.canvas.plane)
-        stream(controller, CHANNEL, _topic_map, self._draw, urgent=True)
+        elif ready and ready.model == project.state.model:
+            controller.cancel(CHANNEL)
+            self.topics.replace(frame, plane, ready.topics)
+            if self._has_classes:
+                self.classes.replace(frame, plane, self._lookup[ready.topics])
+            else:
+                self.classes.move(frame, plane)
+            self._look_ahead(frame.image)
+        else:
+            for drawing in (self.topics, self.classes):
+                drawing.move(frame, plane)
+            stream(controller, CHANNEL, _topic_map, self._draw, urgent=True)
 
     def follow_legend(self) -> None:
         """Show new names and colours, which takes no inference."""
@@ -88,12 +114,25 @@ class Maps:
         self.topics.remove()
         self.classes.remove()
 
+    @property
+    def _has_classes(self) -> bool:
+        return bool(self._lookup.any()) or self.classes.sheet.layer is not None
+
+    def _look_ahead(self, name: str) -> None:
+        """Leave the next image's map in the project's memory."""
+        names = self._controller.project.images if self._controller.project else ()
+        if name in names:
+            following = names[(names.index(name) + 1) % len(names)]
+            self._controller.run(
+                "ahead", lambda snapshot, _: ready_map(snapshot, following, 0), lambda _: None
+            )
+
     def _draw(self, cells: Cells, topics: Array) -> None:
         self.topics.write(cells, topics)
         self._draw_classes(cells, topics)
 
     def _draw_classes(self, cells: Cells, topics: Array) -> None:
-        if self._lookup.any() or self.classes.sheet.layer is not None:
+        if self._has_classes:
             self.classes.write(cells, self._lookup[topics])
 
     def _set_colors(self, which: str, colors: dict[int, str]) -> None:

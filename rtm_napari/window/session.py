@@ -7,7 +7,7 @@ from qtpy.QtCore import QCoreApplication, QEvent, QObject, Qt
 from qtpy.QtWidgets import QWidget
 
 from rtm_napari.panels.steps import Steps
-from rtm_napari.window import dialogs
+from rtm_napari.window import dialogs, warm_up
 from rtm_napari.window.controller import Controller
 from rtm_napari.window.keys import bind_keys
 
@@ -20,6 +20,7 @@ class Session(QObject):
         self.steps = Steps(controller, self._window)
         self.opener = self.steps.opener
         self._closed = False
+        warm_up.load_units()
         bind_keys(controller.viewer, self.steps.commands())
         self._window.installEventFilter(self)
         self._window.destroyed.connect(self._stop)

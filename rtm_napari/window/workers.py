@@ -1,5 +1,6 @@
 """Background jobs, one at a time per channel, whose answers arrive on the main thread."""
 
+import sys
 import threading
 import time
 from collections import deque
@@ -15,6 +16,8 @@ from rtm_core.progress import Progress
 
 Work = Callable[[Progress], Any]
 _REPORT_SECONDS = 0.05
+_USUAL_SWITCH_SECONDS, _QUICK_SWITCH_SECONDS = sys.getswitchinterval(), 0.0005
+"""The main thread waits this long for a busy worker after each call into Qt, hundreds of times a frame."""
 
 
 @dataclass(eq=False)
@@ -98,6 +101,7 @@ class Workers(QObject):
         self._calm.set()
         self._pool.shutdown()
         self._running.clear()
+        self._advance()
 
     def _advance(self) -> None:
         self._waiting = deque(job for job in self._waiting if not job.cancelled.is_set())
@@ -109,6 +113,7 @@ class Workers(QObject):
             self._launch(job)
         if not any(job.urgent for job in self._running.values()):
             self._calm.set()
+        sys.setswitchinterval(_QUICK_SWITCH_SECONDS if self._running else _USUAL_SWITCH_SECONDS)
         self.changed.emit()
 
     def _launch(self, job: Job) -> None:
