@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 from skimage import measure
 
-from rtm_core import Cancelled, RtmError
+from rtm_core import Cancelled, Project, RtmError
 from rtm_core.images.window import Window
 from rtm_core.model.topic_model import TopicModel
 from rtm_core.project import tiles
@@ -213,7 +213,7 @@ def interrupt(project, out, **options):
 def test_an_interrupted_export_resumes_and_ends_the_same(trained, tmp_path, out, refinements):
     interrupt(trained, out, areas=True, objects=True)
     (out / "scene_01.png").write_bytes(b"")
-    trained.export(out, areas=True, objects=True)
+    Project.open(trained.folder).export(out, areas=True, objects=True)
     assert len(refinements) == len(trained.images) + 1
     trained.export(tmp_path / "straight", areas=True, objects=True)
     assert contents(out) == contents(tmp_path / "straight")

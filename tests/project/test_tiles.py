@@ -9,6 +9,7 @@ from rtm_core.images.window import Window
 from rtm_core.project import tiles
 from rtm_core.project.memory import Memory
 from rtm_core.project.pool import cores, map_in_order
+from rtm_core.project.seams import TileMap
 
 
 @pytest.mark.parametrize("shape", [(1536, 1536), (1537, 3), (2049, 2400), (1, 5000)])
@@ -35,6 +36,20 @@ def test_tiled_and_whole_results_agree(trained, scenes, tmp_path, monkeypatch):
     assert np.allclose(snapshot.probabilities("scene", window=window).sum(2), 1, atol=0.02)
     regions = snapshot.regions("scene")
     assert not set(regions[:80, :80].ravel()) & set(regions[80:].ravel())
+
+
+def test_where_tiles_disagree_no_cut_follows_their_border():
+    left, right = tiles.cut("a", 0, (100, 2048))
+    seen = np.ones((100, 2048), np.uint8)
+    seen[10:20, 1000:1040] = 2  # A patch that only the left tile finds.
+    seen[50:60, 900:1100] = 3  # One that runs through the whole margin.
+    regions = np.broadcast_to(np.arange(2048) // 10, seen.shape)
+    maps = [
+        TileMap.of(tile, topics[tile.padded.slices], regions[tile.padded.slices])
+        for tile, topics in ((left, seen), (right, np.ones_like(seen)))
+    ]
+    seen[50:60, 1030:] = 1  # It ends with the region that straddles the border.
+    assert np.array_equal(np.hstack([maps[0].joined(None, None), maps[1].joined(None, maps[0])]), seen)
 
 
 def test_a_stroke_on_a_huge_image_prepares_only_its_tile(tmp_path):

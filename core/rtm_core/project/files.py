@@ -58,6 +58,9 @@ class Files:
         planes = range(entry.planes) if plane is None else [plane]
         return [tile for index in planes for tile in cut(name, index, entry.shape, window)]
 
+    def tile_at(self, name: str, plane: int, row: int, column: int) -> Tile:
+        return self.tiles(name, plane, self.window(name, plane, Window(row, column, row + 1, column + 1)))[0]
+
     def problem(self, name: str) -> str | None:
         """Why an image cannot be used, as far as is known without reading its pixels."""
         library, entry = self.workspace.library, self.recorded(name)

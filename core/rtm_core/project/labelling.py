@@ -71,9 +71,7 @@ def region_strokes(
     by_tile = defaultdict(list)
     for name, plane, *position in points:
         row, column = map(int, position)
-        (tile,) = snapshot.tiles(
-            name, plane, snapshot.files.window(name, plane, Window(row, column, row + 1, column + 1))
-        )
+        tile = snapshot.files.tile_at(name, plane, row, column)
         by_tile[tile].append((row - tile.core.top, column - tile.core.left))
     strokes = []
     for tile, positions in by_tile.items():

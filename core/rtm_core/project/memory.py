@@ -19,7 +19,7 @@ def weight(value: object) -> int:
         return sum(map(weight, value.values()))
     if dataclasses.is_dataclass(value):
         return sum(weight(getattr(value, field.name)) for field in dataclasses.fields(value))
-    return 500
+    return 50
 
 
 def one(value: object) -> int:

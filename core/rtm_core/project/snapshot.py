@@ -25,6 +25,7 @@ from rtm_core.project.gathering import Paths
 from rtm_core.project.outcome import Outcome
 from rtm_core.project.outside import outside_state, with_ranges
 from rtm_core.project.pool import map_in_order
+from rtm_core.project.seams import TileMap
 from rtm_core.project.state import ModelRecord, State
 from rtm_core.project.tiles import Tile
 from rtm_core.project.workspace import Workspace
@@ -222,10 +223,19 @@ class Snapshot(Contents):
         return self._record.topics, self.documents.key(tile), labels
 
     def _topic_map(self, tile: Tile) -> Array:
-        def compute() -> Array:
-            return self._model.topic_map(self.prepared(tile), self.inference(tile))[tile.inner].copy()
+        own, top, left = self._tile_map(tile), tile.core.top, tile.core.left
+        above, beside = (
+            self._tile_map(self.files.tile_at(tile.image, tile.plane, *point)) if min(point) >= 0 else None
+            for point in ((top - 1, left), (top, left - 1))
+        )
+        return own.joined(above, beside)
 
-        return self.workspace.maps.get(self._result_key(tile), compute)
+    def _tile_map(self, tile: Tile) -> TileMap:
+        def compute() -> TileMap:
+            prepared = self.prepared(tile)
+            return TileMap.of(tile, self._model.topic_map(prepared, self.inference(tile)), prepared.regions)
+
+        return self.workspace.maps.get((self._result_key(tile), tile.core), compute)
 
     def _regions(self, tile: Tile) -> Array:
         from rtm_core.features.extractor import oversegment

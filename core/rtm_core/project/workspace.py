@@ -12,6 +12,7 @@ from rtm_core.project.blobs import Blob
 from rtm_core.project.cache import UNREADABLE, DiskCache, read_arrays, write_arrays
 from rtm_core.project.library import Library
 from rtm_core.project.memory import Memory, one
+from rtm_core.project.pool import cores
 
 if TYPE_CHECKING:
     from rtm_core.features.extractor import Extractor
@@ -30,9 +31,9 @@ class Workspace:
         self.folder, self.passing = folder, passing
         self.library = Library(folder, by_content=not passing)
         self.disk = DiskCache(None if passing else folder)
-        self.prepared = Memory((128 if passing else 384) * MEGABYTE)
+        self.prepared = Memory(max(128 if passing else 384, 48 * cores()) * MEGABYTE)
         self.inferences = Memory((32 if passing else 128) * MEGABYTE)
-        self.maps = Memory(448 * MEGABYTE)
+        self.maps = Memory((256 if passing else 448) * MEGABYTE)
         self.models = Memory(4, one)
         self.extractors = Memory(4, one)
         self.indexes = Memory(6, one)

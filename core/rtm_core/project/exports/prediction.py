@@ -82,7 +82,7 @@ class Prediction:
         model = model_of(snapshot)
         # Held here, since a cache shared with other threads could drop them between two uses.
         prepared, inference = snapshot.prepared(tile), snapshot.inference(tile)
-        ids = topics = model.topic_map(prepared, inference)[tile.inner]
+        ids = topics = snapshot.topic_map(*place)
         if not self._settings.topics:
             ids = snapshot.legend.lookup().take(topics)
             if snapshot.label_files(*place):
