@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from rtm_napari.window.controller import Controller
 
 LAYER = "Where they meet"
+CHANNEL = "meetings"
 HINT = "Each row shows what lies around it. Click a cell to see where."
 
 
@@ -96,6 +97,7 @@ class ContextPanel(Panel):
         """Stop highlighting the chosen cell."""
         if self._pair:
             self._pair = None
+            self.controller.cancel(CHANNEL)
             self.controller.hide_overlay(LAYER)
         self.heatmap.chosen = None
         self.heatmap.viewport().update()
@@ -120,24 +122,30 @@ class ContextPanel(Panel):
             self.let_go()
             return
         first, second = self._pair = self.table.groups[row], self.table.groups[column]
-        self._show_pair()
+        self._show_pair(go=True)
         self.controller.select_topic(None)
-        if self.images.names and self.controller.image not in self.images.names:
-            self.controller.go_to(self.images.names[0])
         spotlight(self.controller, LAYER, partial(meeting_map, first=first.topics, second=second.topics))
 
-    def _show_pair(self) -> None:
+    def _show_pair(self, go: bool = False) -> None:
+        """With `go`, leave an image in which the two do not meet."""
         table, survey = self.table, self.surveys.survey
         if not (table and survey and self._pair and all(group in table.groups for group in self._pair)):
             self.let_go()
             return
         first, second = self._pair
-        found = meeting_images(survey, first, second)
         self.heatmap.chosen = (table.groups.index(first), table.groups.index(second))
         self.heatmap.viewport().update()
-        where = f"in {plural(len(found), 'image')}" if found else "nowhere"
-        self.caption.setText(f"{first.title} meets {second.title} {where}. Click again to clear.")
-        self.images.show_images({name: f"{length:,.0f} pixels of border" for name, length in found})
+
+        def show(found: dict[str, float]) -> None:
+            where = f"in {plural(len(found), 'image')}" if found else "nowhere"
+            self.caption.setText(f"{first.title} meets {second.title} {where}. Click again to clear.")
+            self.images.show_images(
+                {name: f"{length:,.0f} pixels of border" for name, length in found.items()}
+            )
+            if go and found and self.controller.image not in found:
+                self.controller.go_to(next(iter(found)))
+
+        self.controller.run(CHANNEL, lambda *_: dict(meeting_images(survey, first, second)), show)
 
     def _ask_where(self, suffix: str) -> None:
         if path := dialogs.new_file(

@@ -28,7 +28,7 @@ def highlight(controller: Controller, topic: int) -> None:
     """Select a topic. If the open image lacks it there would be nothing to see, so go to one that has it."""
     controller.select_topic(topic)
     survey = Surveys.of(controller).survey
-    if survey and survey.typical[topic] and survey.lacks(controller.image or "", topic):
+    if survey and survey.typical.get(topic) and survey.lacks(controller.image or "", topic):
         visit(controller, survey.typical[topic][0].region)
 
 

@@ -17,6 +17,7 @@ from rtm_napari.window.text import enable, plain_label, row
 
 if TYPE_CHECKING:
     from rtm_napari.window.controller import Controller
+    from rtm_napari.window.overlays import Compute
 
 PROBABILITY, CONTEXT, UNCERTAINTY = "Topic probability", "Topic context", "Uncertainty"
 PURPOSES = {
@@ -68,7 +69,7 @@ class LayerChoices(QWidget):
 
     def _apply(self) -> None:
         topic = self.topic.value
-        computes = {
+        computes: dict[str, Compute] = {
             UNCERTAINTY: uncertainty_map,
             PROBABILITY: partial(probability_map, topic=topic),
             CONTEXT: partial(context_map, topic=topic),

@@ -158,6 +158,8 @@ class TopicTable(QTableView):
                 row := next((i for i in later if not rows[i].name and not rows[i].ignored), None)
             ) is not None:
                 self.type_name(row)
+            else:
+                self.clearSelection()
 
     def type_name(self, row: int) -> None:
         index = self.topics.index(row, Column.NAME)

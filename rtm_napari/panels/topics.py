@@ -169,8 +169,12 @@ class TopicsPanel(Panel):
     def _ignore(self) -> None:
         selected = self.table.selected
         ignored = not all(one.ignored for one in selected)
-        for one in selected:
-            self.controller.edit(lambda project, topic=one.topic: project.ignore_topic(topic, ignored))
+
+        def ignore(project: Project) -> None:
+            for one in selected:
+                project.ignore_topic(one.topic, ignored)
+
+        self.controller.edit(ignore)
 
     def _recolor(self) -> None:
         if len(self.table.selected) != 1:

@@ -44,30 +44,40 @@ class Surveys(QObject):
         self._timer.timeout.connect(self._start)
         controller.project_changed.connect(self._expire)
         controller.model_changed.connect(self._expire)
+        controller.labels_changed.connect(self._on_edit)
         self._expire()
-
-    @property
-    def waiting(self) -> bool:
-        """Whether a survey is about to start."""
-        return self._timer.isActive()
 
     def watch(self, panel: QWidget, wanted: bool) -> None:
         (self._watchers.add if wanted else self._watchers.discard)(id(panel))
         self._timer.start(0)
 
-    def _expire(self) -> None:
+    def _present_subject(self) -> tuple[Any, ...] | None:
+        """All that decides which topics and regions there are."""
         project = self._controller.project
-        subject = None
-        if project and (record := project.state.model):
-            topics = [topic.id for topic in project.topics]
-            subject = (project.folder, project.images, topics, record.extractor, record.reading)
+        if not (project and (record := project.state.model)):
+            return None
+        topics = [topic.id for topic in project.topics]
+        return (
+            project.folder,
+            project.images,
+            project.state.excluded,
+            topics,
+            record.extractor,
+            record.reading,
+        )
+
+    def _expire(self) -> None:
         self._controller.cancel(CHANNEL)
         self._fresh = False
-        if subject != self._subject:
+        if (subject := self._present_subject()) != self._subject:
             self._subject, self.survey = subject, None
             self.dropped.emit()
             self.changed.emit()
         self._timer.start(PAUSE_MS if self.survey else 0)
+
+    def _on_edit(self) -> None:
+        if self._present_subject() != self._subject:
+            self._expire()
 
     def _start(self) -> None:
         if not self._watchers:

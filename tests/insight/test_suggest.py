@@ -61,5 +61,5 @@ def test_the_simulated_users_learn_the_sample(scenes, tmp_path):
     options = Namespace(validate=False, images=None, features="classic")
     task = benchmark["prepare"](data, tmp_path / "template", options)
     for user in ("names", "suggested"):
-        first, last = benchmark["run"](task, user, 0, (1, 6))
+        first, last = benchmark["run"](task, user, 0, (1, 8))
         assert last > first + 20

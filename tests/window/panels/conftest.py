@@ -13,7 +13,9 @@ class Hands:
         self.panel = panel
         self.qtbot.addWidget(panel)
         panel.resize(width, height)
-        panel.show()
+        with self.qtbot.waitActive(panel, timeout=60_000):
+            panel.show()
+            panel.activateWindow()
         self.settle()
         return panel
 

@@ -142,3 +142,18 @@ def test_training_shows_its_curve_its_changes_and_its_accuracy(bench, trained, c
     assert "before your latest changes" in training.accuracy.text()
     hands.tick(training.show_changes)
     assert np.mean(viewer.layers["Changed"].data[sky] == 2) > 0.3
+
+
+def test_the_model_can_go_while_everything_is_shown(show, project, viewer, hands):
+    project.discover(topics=3)
+    controller = show(project)
+    workbench = hands.open(Workbench(controller), 340, 640)
+    for box in workbench.inspector.layers.boxes.values():
+        hands.tick(box)
+    workbench.open_tab(workbench.context)
+    hands.settle()
+    hands.click(workbench.context.heatmap.viewport(), workbench.context.heatmap.cell_box(0, 1).center())
+    controller.edit(lambda project: project.undo())
+    hands.settle()
+    assert project.model is None and workbench.context.heatmap.matrix is None
+    assert not {"Where they meet", "Uncertainty"} & {layer.name for layer in viewer.layers}

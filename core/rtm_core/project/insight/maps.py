@@ -67,7 +67,7 @@ def meeting_map(
     topics = snapshot.topic_map(name, plane, window)
     one, other = np.isin(topics, first).view(np.uint8), np.isin(topics, second).view(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * MEETING_WIDTH + 1,) * 2)
-    return one & cv2.dilate(other, disc) | other & cv2.dilate(one, disc)
+    return np.maximum(one * cv2.dilate(other, disc), other * cv2.dilate(one, disc))
 
 
 def _painted(

@@ -38,7 +38,12 @@ class Region:
 
     def mask(self, snapshot: "Snapshot") -> Array:
         """The region's pixels, over the padded tile."""
-        return snapshot.prepared(self.tile).regions == self.index
+        prepared = snapshot.prepared(self.tile)
+        if self.index >= len(prepared.table):
+            raise RtmError(
+                f"{self.tile.image} has changed since this example was picked. Retrain to pick anew."
+            )
+        return prepared.regions == self.index
 
     def place(self, snapshot: "Snapshot") -> Place:
         """The region's most central pixel that its tile owns. A centroid can lie outside the region."""
