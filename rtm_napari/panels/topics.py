@@ -139,6 +139,8 @@ class TopicsPanel(Panel):
 
     def _name(self, topic: int, name: str) -> None:
         self.controller.edit(lambda project: project.name_topics({topic: name}))
+        # The next topic's box opens before the event loop turns, and must offer this name.
+        self.refresh()
 
     def _list_classes(self) -> None:
         self.classes.clear()
