@@ -12,11 +12,11 @@ from rtm_core.features.channels import Views
 from rtm_core.features.codebooks import fit_projection, fit_vocabulary, project, quantise, some_rows
 from rtm_core.features.descriptors import dense_hue, dense_moments, dense_sift, grid_shape
 from rtm_core.features.encoding import blurred, resampled, residual_field, signed_roots
-from rtm_core.features.pooling import grid_means
 from rtm_core.features.shape import chain_codes
 from rtm_core.features.words import grid_words, histogram_rows, salient_words, word_rows
 from rtm_core.model.numerics import unit
 from rtm_core.progress import Progress
+from rtm_core.regions.pooling import grid_means
 
 T = dict(sift=(40, 32), moments=(24, 9), wl=0.8, wp=0.4, wide=2.0, colour=0.7)
 _WIDTH = 96

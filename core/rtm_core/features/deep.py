@@ -5,7 +5,7 @@ import numpy as np
 from rtm_core.arrays import Array, Arrays
 from rtm_core.features import backbone
 from rtm_core.features.channels import Views
-from rtm_core.features.pooling import grid_means
+from rtm_core.regions.pooling import grid_means
 
 _SMALLEST_VIEW = 200
 """An image with a shorter geometric-mean side is enlarged for the backbone, by up to four."""

@@ -15,11 +15,11 @@ from rtm_core.features.channels import Views, fit_mixer, is_picture, views_of
 from rtm_core.features.classic import appearance, classic_features, fit_classic
 from rtm_core.features.deep import deep_features
 from rtm_core.features.filters import filter_bank
-from rtm_core.features.pooling import region_means
 from rtm_core.features.weights import ensure_weights
 from rtm_core.progress import Progress, silent
 from rtm_core.regions.graph import tabulate
 from rtm_core.regions.oversegment import regions_by_count, regions_by_size
+from rtm_core.regions.pooling import region_means
 from rtm_core.regions.table import RegionTable
 from rtm_core.settings import FeatureSettings
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays
-from rtm_core.features.pooling import grid_means, region_means
+from rtm_core.regions.pooling import grid_means, region_means
 
 _LEVELS = 6
 _TEXTURE_LEVELS = 4

@@ -12,13 +12,14 @@ from rtm_core.model.numerics import one_hot, softmax, spread
 from rtm_core.model.space import Space
 
 T = dict(
-    edge={"colour": 2.0, "contrast": 1.0, "deep": 0.0},
+    edge={"colour": 3.0, "contrast": 2.5, "deep": 0.0},
     steps=8,
     keep=0.1,
     own={"colour": 0.3, "contrast": 0.3, "texture": 0.3},
-    gain=1.0,
+    gain=2.0,
     lam=3.0,
-    leak=0.0,
+    leak=0.3,
+    nw=0.0, nww={"deep":4,"colour":.6,"contrast":.6,"texture":.6}, pos=0.0, sharp=3,
 )
 
 
@@ -47,4 +48,4 @@ def own_look(batch: Batch, space: Space, scores: Array) -> Array:
     design = gaussian(points, points[rows])
     hessian = (design.T @ design + T["lam"] * len(batch) / 1000 * design[rows]).astype(np.float64)
     hessian[np.diag_indices_from(hessian)] += 1e-5 * np.trace(hessian)
-    return T["gain"] * design @ np.linalg.solve(hessian, design.T @ softmax(3 * scores)).astype(np.float32)
+    return T["gain"] * design @ np.linalg.solve(hessian, design.T @ softmax(T["sharp"] * scores)).astype(np.float32)

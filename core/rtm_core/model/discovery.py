@@ -13,7 +13,7 @@ import numpy as np
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.errors import RtmError
 from rtm_core.model.batch import Batch
-from rtm_core.model.numerics import k_means, one_hot
+from rtm_core.model.numerics import group_means, k_means, one_hot, unit
 from rtm_core.model.space import Space
 from rtm_core.model.tree import cut
 
@@ -21,19 +21,24 @@ DISCOVERY_WEIGHTS = {
     "deep": 1.0,
     "patches": 1.0,
     "surround": 1.0,
-    "relative": 0.05,
-    "contrast": 0.05,
-    "texture": 0.05,
+    "colour": 0.1,
+    "contrast": 0.1,
+    "texture": 0.1,
+    "scores": 0.5,
 }
-_CLUSTERS = 300
+_CLUSTERS = 400
 _ANCHORS = 2400
-_PLAIN = ("centres", "masses", "owners", "clusters", "scales")
+_NEIGHBOURS = 10
+_CENTRING = 0.65
+_PLAIN = ("centres", "directions", "masses", "owners", "clusters", "scales")
 
 
 @dataclass(frozen=True, eq=False)
 class Discovery:
     centres: Array
     """(L, F) of the clusters, in scaled points."""
+    directions: Array
+    """(L, F) by which the clusters are merged."""
     masses: Array
     owners: Array
     """(L,) the topic id of each cluster."""
@@ -50,16 +55,18 @@ class Discovery:
         """Cluster the pool into `count` topics, or a number that suits it, avoiding the `taken` ids."""
         scales = space.scales(DISCOVERY_WEIGHTS)
         areas = pool.sizes.astype(np.float64)
-        centres, members = k_means(pool.points * scales, areas, max(_CLUSTERS, 2 * count), rng)
+        points = pool.points * scales
+        comparable, members = k_means(_comparable(points, pool), areas, max(_CLUSTERS, 2 * count), rng, steps=5)
         masses = np.bincount(members, areas)
-        groups = cut(centres - np.average(centres, 0, masses), masses, count)
+        directions = _diffused(comparable, masses)
+        groups = cut(directions, masses, count)
         shuffled = rng.permutation(len(pool))
         by_cluster = shuffled[np.argsort(members[shuffled], kind="stable")]
         ranks = np.arange(len(pool)) - np.searchsorted(members[by_cluster], members[by_cluster])
         quotas = np.ceil(_ANCHORS * masses / masses.sum())
         rows = by_cluster[ranks < quotas[members[by_cluster]]]
         ids = np.fromiter(free_ids(taken), np.int64, groups.max() + 1)
-        return cls(centres, masses, ids[groups], members[rows], scales, pool.loose(rows))
+        return cls(group_means(points, areas, members), directions, masses, ids[groups], members[rows], scales, pool.loose(rows))
 
     @property
     def topics(self) -> list[int]:
@@ -97,8 +104,7 @@ class Discovery:
         return replace(self, owners=np.array([kept or next(fresh) for kept in ids])[groups])
 
     def _cut(self, clusters: Array, count: int) -> Array:
-        centres, masses = self.centres[clusters], self.masses[clusters]
-        return cut(centres - np.average(centres, 0, masses), masses, count)
+        return cut(self.directions[clusters], self.masses[clusters], count)
 
     def with_rest(self, kept: Collection[int], rest: "Discovery") -> "Discovery":
         """The `kept` topics of this discovery, and all those of `rest`."""
@@ -108,6 +114,7 @@ class Discovery:
         anchors = Batch.join([self.anchors.loose(rows), rest.anchors])
         return Discovery(
             np.vstack([self.centres[own], rest.centres]),
+            np.vstack([self.directions[own], rest.directions]),
             np.concatenate([self.masses[own], rest.masses * share]),
             np.concatenate([self.owners[own], rest.owners]),
             np.concatenate([(np.cumsum(own) - 1)[self.clusters[rows]], rest.clusters + own.sum()]),
@@ -125,6 +132,30 @@ class Discovery:
         return cls(
             anchors=Batch.from_arrays(unnest("anchors", arrays)), **{name: arrays[name] for name in _PLAIN}
         )
+
+
+def _comparable(points: Array, pool: Batch) -> Array:
+    """Unit vectors, less much of each image's mean if the images are alike.
+
+    Where little of the variance lies between images, that part is stain or lighting, and would give each
+    batch of images topics of its own. Where much does, it is what the images show.
+    """
+    points = points - points.mean(0)
+    documents = np.unique(pool.documents, return_inverse=True)[1]
+    means = group_means(points, np.ones(len(points)), documents)[documents]
+    between = np.sum(means**2) / (np.sum(points**2) + 1e-12)
+    return unit(points - means * np.float32(np.interp(between, [0.27, 0.42], [_CENTRING, 0])))
+
+
+def _diffused(centres: Array, masses: Array) -> Array:
+    """Each cluster's direction, drawn towards its nearest neighbours', so that chains of clusters hold together."""
+    directions = unit(centres - np.average(centres, 0, masses)).astype(np.float32)
+    likeness = directions @ directions.T
+    reach = np.sort(likeness, axis=1)[:, -min(_NEIGHBOURS, len(centres) // 32 + 1)]
+    near = (likeness >= reach[:, None]) | (likeness >= reach)
+    walk = near * np.maximum(likeness, 1e-3) ** 2 * masses
+    walk = (walk / walk.sum(1, keepdims=True)).astype(np.float32)
+    return unit(walk @ directions)
 
 
 def free_ids(taken: Collection[int]) -> Iterator[int]:

@@ -12,9 +12,9 @@ from rtm_core.model.batch import Batch
 from rtm_core.model.space import Space
 
 GAUSSIAN_WEIGHTS = {
-    "deep": 0.5,
-    "patches": 0.5,
-    "surround": 0.5,
+    "deep": 0.4,
+    "patches": 0.15,
+    "surround": 0.15,
     "colour": 0.04,
     "relative": 0.04,
     "contrast": 0.1,

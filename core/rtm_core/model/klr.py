@@ -74,9 +74,10 @@ class KlrFit:
         regularisation: float,
         steps: int,
         normalised: bool,
+        margin: float = 0.0,
     ) -> None:
         self.batch, self.kernel, self.regularisation = batch, kernel, regularisation
-        self.steps, self.normalised = steps, normalised
+        self.steps, self.normalised, self.margin = steps, normalised, margin
         self.references = references
         self.design = kernel(batch, batch.loose(references))
         self.centre = self.design.mean(0)
@@ -130,7 +131,14 @@ class KlrFit:
 
     def scores(self) -> Array:
         """The appearance term of the batch while training: f, plus log n_k if normalised."""
-        return self.logits + self._log_norms() if self.normalised else self.logits
+        return self.logits + self._log_norms() if self.normalised else self.logits * self._gain()
+
+    def _gain(self) -> float:
+        """Few labels give timid logits, which the other factors would overrule."""
+        if not self.margin or self.logits.shape[1] < 2:
+            return 1.0
+        ranked = np.sort(self.logits[:: len(self.logits) // 2000 + 1], axis=1)
+        return min(self.margin / (float((ranked[:, -1] - ranked[:, -2]).mean()) + 1e-6), 10.0)
 
     def bound(self) -> float:
         """What the appearance adds to the variational bound beyond Σ φ × scores."""
@@ -143,8 +151,8 @@ class KlrFit:
     def result(self) -> Klr:
         norms = self._log_norms() if self.normalised else np.zeros(0, np.float32)
         training = self.batch.loose(np.arange(len(self.batch) if self.normalised else 0))
-        bias = self.bias - self.centre @ self.coefficients
-        return Klr(self.kernel, self.batch.loose(self.references), self.coefficients, bias, norms, training)
+        bias, gain = self.bias - self.centre @ self.coefficients, self._gain()
+        return Klr(self.kernel, self.batch.loose(self.references), self.coefficients * gain, bias * gain, norms, training)
 
 
 def gradient(design: Array, penalty: Array, parameters: Array, targets: Array, weights: Array) -> Array:

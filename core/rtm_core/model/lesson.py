@@ -14,7 +14,7 @@ from rtm_core.model.numerics import one_hot
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.sampling import Part
 
-T = dict(anchor=0.1, hold=3.0, drop=0.9, bal=0.5, ubal=0.5, full=10)
+T = dict(w=1.0, anchor=0.1, hold=3.0, drop=0.9, bal=0.5, ubal=0.6, abal=0.25, full=16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def compose(
     )
     own = one_hot(owners[rows], len(topics))
     held = _balanced(
-        np.full(len(rows), T["anchor"] if recipe.weighted else 1), own, T["ubal"] * recipe.weighted
+        np.full(len(rows), T["anchor"] if recipe.weighted else 1), own, T["abal"] * recipe.weighted
     )
     return Lesson(
         Batch.join([batch, discovery.anchors.loose(rows)]),
@@ -131,8 +131,9 @@ def _uncontested(
     for topic in np.unique(found[said != classes[found]]):
         rows, here = np.flatnonzero(owners == topic), np.flatnonzero(found == topic)
         here = here[:: len(here) // 1000 + 1]
-        points = discovery.anchors.points[rows] * discovery.scales
-        likeness = gaussian(points, strokes.points[here] * discovery.scales)
+        scales = discovery.scales * np.float32(T["w"])
+        points = discovery.anchors.points[rows] * scales
+        likeness = gaussian(points, strokes.points[here] * scales)
         votes = one_hot(said[here], said.max() + 1)
         claims = likeness @ votes / (votes.sum(0) + 1)
         agreeing = np.arange(claims.shape[1]) == classes[topic]

@@ -25,7 +25,10 @@ class Mix:
 
     def update(self, posterior: Array) -> Array:
         self.counts = self.priors[self.groups] + self.batch.membership @ (posterior * self.masses)
-        logs = expected_log(self.counts) * (self.groups >= 0)[:, None]
+        logs = expected_log(self.counts)
+        if self.masses.size > 1:
+            logs -= np.log(self.priors[0] / self.priors[0].sum())
+        logs *= (self.groups >= 0)[:, None]
         return logs.astype(np.float32)[self.batch.documents]
 
     def bound(self, posterior: Array) -> Array:

@@ -1,6 +1,7 @@
 """Small array operations that several factors share."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from rtm_core.arrays import Array
 
@@ -45,16 +46,18 @@ def k_means(
 
     scikit-learn's would do, but importing it takes longer than a whole retrain.
     """
-    from scipy.sparse import csr_array
-
     centres = points[
         rng.choice(len(points), min(count, len(points)), replace=False, p=weights / weights.sum())
     ]
     for _ in range(steps):
         _, members = np.unique(nearest(points, centres), return_inverse=True)
-        shares = (weights / np.bincount(members, weights)[members]).astype(np.float32)
-        centres = csr_array((shares, (members, np.arange(len(points))))) @ points
+        centres = group_means(points, weights, members)
     return centres, members
+
+
+def group_means(points: Array, weights: Array, members: Array) -> Array:
+    shares = (weights / np.bincount(members, weights)[members]).astype(np.float32)
+    return csr_array((shares, (members, np.arange(len(points))))) @ points
 
 
 def spread(total: int, count: int) -> Array:

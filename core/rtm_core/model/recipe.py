@@ -16,12 +16,14 @@ class Recipe(BaseModel):
     vocabularies: tuple[str, ...] = ()
     """The word blocks that the appearance reads, if the features have them."""
     appearance_weight: float = 3.0
+    margin: float = 3.5
+    """If not 0, the KLR's logits are scaled to put a typical region's best topic this far above its next."""
     normalised: bool = False
     """Score by log n_k + log σ(f) of the nearest training region (RTM eq. 2), rather than by f."""
-    mix_weight: float = 0.5
-    mix_regions: float = 30
+    mix_weight: float = 0.4
+    mix_regions: float = 10
     """An image's mix counts its regions by area, as this many in all. 0 counts each region as one."""
-    context_weight: float = 0.3
+    context_weight: float = 0.6
     potts_weight: float = 0.0
     smoothing: float = 1.0
     location_weights: tuple[float, ...] = (0.0, 0.5)
@@ -36,7 +38,7 @@ class Recipe(BaseModel):
     growth: int = 0
     """Reference points added in each round, from the worst explained regions."""
     rounds: int = 2
-    steps: int = 12
+    steps: int = 6
     unlabelled_share: float = 0.5
     """The weight of all unlabelled regions together, beside that of all labelled ones."""
     weighted: bool = True
@@ -50,6 +52,7 @@ class Recipe(BaseModel):
 
 
 _PUBLISHED = {
+    "margin": 0.0,
     "appearance_weight": 1.0,
     "mix_weight": 1.0,
     "mix_regions": 0,
@@ -68,7 +71,7 @@ _PAPER_RTM = _PUBLISHED | {
     "location_weights": (1.0,),
     "evidence_weights": (1.0,),
     "regularisation": 0.0,
-    "regularisation_per_region": 1e-3,
+    "regularisation_per_region": 2e-5,
     "references": 200,
     "growth": 50,
     "rounds": 26,

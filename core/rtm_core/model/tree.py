@@ -5,7 +5,7 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.model.numerics import unit
 
-T = dict(power=0.25)
+T = dict(power=0.18, stop=0.5)
 _FEWEST, _MOST = 4, 24
 
 
@@ -40,8 +40,8 @@ def merge_order(centres: Array, masses: Array) -> tuple[Array, Array]:
 
 def cut(centres: Array, masses: Array, count: int) -> Array:
     """The group of each cluster, from 0 for the largest. With a `count` of 0, merging stops by itself."""
-    pairs, distances = merge_order(centres, masses)
-    count = count or int(np.clip(1 + (distances > 0.6).sum(), _FEWEST, _MOST))
+    pairs, distances = merge_order(centres - np.average(centres, 0, masses), masses)
+    count = count or int(np.clip(1 + (distances > T["stop"]).sum(), _FEWEST, _MOST))
     groups = np.arange(len(masses))
     for kept, absorbed in pairs[: max(len(masses) - count, 0)]:
         groups[groups == absorbed] = kept

@@ -13,20 +13,17 @@ from rtm_core.model.location import fit_location, location_term
 from rtm_core.model.numerics import one_hot
 from rtm_core.model.recipe import Recipe
 
-T = dict(
-    moves=[
-        [{"colour": 0}, {"colour": 4}],
-        [
-            {"deep": 0.3},
-            {"relative": 0.25, "contrast": 0.25, "texture": 0.25, "colour": 0.25},
-            {"relative": 3, "contrast": 3, "texture": 3, "colour": 3},
-        ],
-    ],
-    margin=0.005,
-    n=400,
-    ridge=1.0,
-)
+_FILTERS = ("colour", "relative", "contrast", "texture")
+_GAUSSIAN_MOVES = [
+    [{"patches": 2.0, "surround": 2.0} | dict.fromkeys(_FILTERS, 0.25), dict.fromkeys(_FILTERS, 3.0), {"deep": 0.2, "patches": 0.1, "surround": 0.0} | dict.fromkeys(_FILTERS, 2.0)],
+    [{"colour": 0.0}, {"contrast": 4.0}],
+]
+"""Groups of changes to the kernel, as factors on the weights of its blocks."""
+_RIDGE = 1.0
+_TRIAL_REGIONS = (400, 2000)
 _INTERSECTION_MOVES = [[{"hue": 0.25}, {"hue": 4}], [{"shape": 10}], [{"scores": 5}]]
+_FEWEST_IMAGES = 3
+"""With fewer painted images, quarters of an image or tile are held out instead."""
 _FEWEST_MASKS = 8
 _NATS = 12
 """Held-out scores lie between 0 and 1; this puts them on the scale of the model's terms."""
@@ -46,12 +43,15 @@ class _Trial:
     def __init__(self, lesson: Lesson, images: Array, rng: np.random.Generator) -> None:
         rows = np.flatnonzero(lesson.painted)
         self.classes, columns = np.unique(lesson.classes, return_inverse=True)
-        count = int(np.clip(len(rows) // 10, T["n"], 2000))
+        count = int(np.clip(len(rows) // 10, *_TRIAL_REGIONS))
         self.rows = np.sort(rows[np.argsort(rng.exponential(size=len(rows)) / lesson.weights[rows])[:count]])
         self.regions: Batch = lesson.batch.loose(self.rows)
         self.documents = lesson.batch.documents[self.rows]
         self.targets = lesson.start[self.rows] @ one_hot(columns, len(self.classes))
-        self.images = np.unique(images[self.documents], return_inverse=True)[1]
+        folds = images[self.documents]
+        if len(np.unique(folds)) < _FEWEST_IMAGES:
+            folds = 4 * self.documents + (self.regions.centres > 0.5) @ [2, 1]
+        self.images = np.unique(folds, return_inverse=True)[1]
         shown = one_hot(self.images, self.images.max(initial=0) + 1).T @ self.targets > 0
         self.testable = shown.sum(0)[self.targets.argmax(1)] > 1
         self.density = lesson.weights[rows].sum() / max(len(self.rows), 1)
@@ -70,10 +70,11 @@ class _Trial:
             scores[own] -= np.linalg.solve(inverse[np.ix_(own, own)], coefficients[own])
         return scores
 
-    def agreement(self, scores: Array) -> float:
-        """The correlation of held-out scores with the labels, which does not mind how much a fit shrinks."""
+    def errors(self, scores: Array) -> Array:
+        """Each held-out image's squared error, once the scores are rescaled to undo the fit's shrinkage."""
         scores, targets = scores[self.testable], (self.targets - self.targets.mean(0))[self.testable]
-        return float((scores * targets).sum() / (np.linalg.norm(scores) * np.linalg.norm(targets) + 1e-12))
+        gain = max((scores * targets).sum() / ((scores**2).sum() + 1e-12), 0)
+        return np.bincount(self.images[self.testable], ((gain * scores - targets) ** 2).sum(1))
 
     def best_weight(self, scores: Array, term: Array, weights: tuple[float, ...]) -> float:
         """The first weight, unless another clearly labels more regions rightly."""
@@ -102,10 +103,10 @@ def choose(
         kernel = _best_kernel(trial, kernel)
         if kernel.intersection:
             fits = {m: trial.held_out(kernel, 4 * m * regularisation / trial.density) for m in (1, 0.1, 0.01)}
-            regularisation *= max(fits, key=lambda multiple: trial.agreement(fits[multiple]))
+            regularisation *= min(fits, key=lambda multiple: trial.errors(fits[multiple]).sum())
         choices = replace(choices, kernel=kernel, regularisation=regularisation)
     if masks:
-        scores = trial.held_out(kernel, T["ridge"])
+        scores = trial.held_out(kernel, _RIDGE)
         choices = replace(
             choices, location_weight=trial.best_weight(scores, _places(trial), recipe.location_weights)
         )
@@ -116,18 +117,22 @@ def choose(
 
 
 def _best_kernel(trial: _Trial, kernel: Kernel) -> Kernel:
-    """Try each group of moves in turn, and keep the best of a group if it clearly helps."""
+    """Try each group of moves in turn, and keep the best of a group if it helps on most held-out images."""
     present = {*kernel.space.blocks, *kernel.space.word_blocks}
-    best = trial.agreement(trial.held_out(kernel, T["ridge"]))
-    for moves in _INTERSECTION_MOVES if kernel.intersection else T["moves"]:
-        start, best = kernel, best + T["margin"]
+    errors = trial.errors(trial.held_out(kernel, _RIDGE))
+    for moves in _INTERSECTION_MOVES if kernel.intersection else _GAUSSIAN_MOVES:
+        start, before = kernel, errors
         for move in (move for move in moves if present & set(move)):
-            weights = {name: weight * move.get(name, 1) for name, weight in start.weights.items()}
-            candidate = replace(start, weights=weights)
-            if (score := trial.agreement(trial.held_out(candidate, T["ridge"]))) > best:
-                kernel, best = candidate, score
-        best -= T["margin"] * (kernel is start)
+            candidate = replace(start, weights={name: w * move.get(name, 1) for name, w in start.weights.items()})
+            after = trial.errors(trial.held_out(candidate, _RIDGE))
+            if after.sum() < errors.sum() and _is_clear(before - after):
+                kernel, errors = candidate, after
     return kernel
+
+
+def _is_clear(gains: Array) -> bool:
+    """A paired t-test at about the 2% level. With a few strokes, most apparent gains are luck."""
+    return bool(gains.mean() > (2 + 5 / (len(gains) - 1)) * gains.std(ddof=1) / len(gains) ** 0.5)
 
 
 def _places(trial: _Trial) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from rtm_core.arrays import Array
+from rtm_core.regions.pooling import region_means
 
 _TAPS = np.array(
     [
@@ -13,31 +14,35 @@ _TAPS = np.array(
     ]
 )
 """Where a pixel looks for votes, as (row, column) offsets."""
-_TOLERANCE = 2.0
-"""A voter counts for 1/e when its colour is this many typical pixel-to-pixel steps away."""
+_TOLERANCE = 0.9
+"""A voter counts for 1/e when its region's mean colour is this many typical pixel-to-pixel steps away."""
 
 
 def pixel_labels(regions: Array, guide: Array, probabilities: Array, groups: Array, refine: bool) -> Array:
     """The likeliest column (H, W) of `probabilities` (R, K), in the likeliest of `groups` (K,); −1 for no data."""
     probabilities = np.ascontiguousarray(probabilities, np.float32)
-    return _vote(regions, guide, probabilities, groups, _taps(refine), _falloff(guide))
+    return _vote(regions, guide, probabilities, groups, _taps(refine), _colours(regions, guide), _falloff(guide))
 
 
 def pixel_probabilities(regions: Array, guide: Array, probabilities: Array, refine: bool) -> Array:
     """The (H, W, K) probabilities from which `pixel_labels` chooses."""
     probabilities = np.ascontiguousarray(probabilities, np.float32)
-    return _blend(regions, guide, probabilities, _taps(refine), _falloff(guide))
+    return _blend(regions, guide, probabilities, _taps(refine), _colours(regions, guide), _falloff(guide))
 
 
 def _taps(refine: bool) -> Array:
     return _TAPS if refine else _TAPS[:1]
 
 
+def _colours(regions: Array, guide: Array) -> Array:
+    return np.rint(region_means(regions, int(regions.max()) + 1, guide)).astype(np.int32)
+
+
 def _falloff(guide: Array) -> Array:
     """A voter's weight, by the summed absolute difference of its colour."""
     rows = guide[::8].astype(np.int16)
     step = np.abs(rows - np.roll(rows, 2, 1)).sum(2).mean() + 1
-    return np.exp(-np.arange(3 * 255 + 1) / (_TOLERANCE * step)).astype(np.float32)
+    return np.exp(-np.minimum(np.arange(3 * 255 + 1) / (_TOLERANCE * step), 30)).astype(np.float32)
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
@@ -46,6 +51,7 @@ def _gather(
     guide: Array,
     probabilities: Array,
     taps: Array,
+    colours: Array,
     falloff: Array,
     y: int,
     x: int,
@@ -55,10 +61,10 @@ def _gather(
     for tap in range(len(taps)):
         v, u = y + taps[tap, 0], x + taps[tap, 1]
         if 0 <= v < regions.shape[0] and 0 <= u < regions.shape[1] and regions[v, u] >= 0:
-            distance = 0
+            distance, region = 0, regions[v, u]
             for c in range(3):
-                distance += abs(np.int32(guide[y, x, c]) - np.int32(guide[v, u, c]))
-            weight, region = falloff[distance], regions[v, u]
+                distance += abs(np.int32(guide[y, x, c]) - colours[region, c])
+            weight = falloff[distance]
             for k in range(len(out)):
                 out[k] += weight * probabilities[region, k]
 
@@ -79,7 +85,7 @@ def _choose(scores: Array, groups: Array, totals: Array) -> int:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _vote(
-    regions: Array, guide: Array, probabilities: Array, groups: Array, taps: Array, falloff: Array
+    regions: Array, guide: Array, probabilities: Array, groups: Array, taps: Array, colours: Array, falloff: Array
 ) -> Array:
     height, width = regions.shape
     scores, totals = np.empty(len(groups), np.float32), np.empty(len(groups), np.float32)
@@ -103,17 +109,17 @@ def _vote(
                     flags[x] |= here[x] != there[x]
         for x in range(width):
             if disputed[x] and plain[y, x] >= 0:
-                _gather(regions, guide, probabilities, taps, falloff, y, x, scores)
+                _gather(regions, guide, probabilities, taps, colours, falloff, y, x, scores)
                 labels[y, x] = _choose(scores, groups, totals)
     return labels
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _blend(regions: Array, guide: Array, probabilities: Array, taps: Array, falloff: Array) -> Array:
+def _blend(regions: Array, guide: Array, probabilities: Array, taps: Array, colours: Array, falloff: Array) -> Array:
     blended = np.zeros((*regions.shape, probabilities.shape[1]), np.float32)
     for y in range(regions.shape[0]):
         for x in range(regions.shape[1]):
             if regions[y, x] >= 0:
-                _gather(regions, guide, probabilities, taps, falloff, y, x, blended[y, x])
+                _gather(regions, guide, probabilities, taps, colours, falloff, y, x, blended[y, x])
                 blended[y, x] /= blended[y, x].sum()
     return blended
