@@ -6,12 +6,14 @@ from rtm_core.arrays import Array
 from rtm_core.model.numerics import k_means, nearest
 
 _EXAMPLES_PER_WORD = 12
+_EXAMPLES_FOR_AXES = 8000
 _CHUNK = 2**19
 """Distances computed at once: few enough to stay in the processor's cache."""
 
 
 def fit_projection(examples: Array, width: int, whitening: float, rng: np.random.Generator) -> Array:
     """An affine map (d + 1, at most `width`) onto the main axes, each divided by a power of its spread."""
+    examples = some_rows(examples, _EXAMPLES_FOR_AXES, rng)
     mean = examples.mean(0)
     centred = examples - mean
     basis = rng.standard_normal((len(mean), min(width + 16, len(mean))), np.float32)

@@ -12,7 +12,7 @@ from rtm_core.arrays import Array
 STEP = 4
 _HUES = 36
 _FLAT = 15.0
-"""Gradient, summed over a patch of one-pixel bins, that is mere noise: fainter patches get short descriptors."""
+"""The gradient in a patch, per pixel of bin side, that is mere noise: fainter ones get short descriptors."""
 _GREY = 0.02
 """Likewise for the mean saturation."""
 _LAB_WEIGHTS = np.array([0.4, 1.2, 1.2, 1, 2, 2, 1, 2, 2], np.float32)

@@ -3,7 +3,7 @@
 import hashlib
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,9 +12,10 @@ import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.features.channels import Views, fit_mixer, is_picture, views_of
-from rtm_core.features.classic import appearance, classic_features, fit_classic
+from rtm_core.features.classic import STAGE, classic_features, fit_classic, own_colour
 from rtm_core.features.deep import deep_features
 from rtm_core.features.filters import filter_bank
+from rtm_core.features.subject import are_framed, central_detail, subject_share
 from rtm_core.features.weights import ensure_weights
 from rtm_core.progress import Progress, silent
 from rtm_core.regions.graph import tabulate
@@ -23,7 +24,7 @@ from rtm_core.regions.pooling import region_means
 from rtm_core.regions.table import RegionTable
 from rtm_core.settings import FeatureSettings
 
-_VERSION = "2"
+_VERSION = "3"
 """Part of every cache key."""
 _TEXTURE_PLANES = 8
 _PAPER_REGIONS = 30
@@ -93,7 +94,12 @@ class Extractor:
         else:
             features |= classic_features(views, regions, features, self.learned)
         guide = cv2.convertScaleAbs(cv2.GaussianBlur(views.rgb, (3, 3), 0.6), alpha=255)
-        return Prepared(regions, tabulate(regions, features), guide)
+        table = tabulate(regions, features)
+        if self.learned.get("framed"):
+            table = replace(
+                table, features=features | {"subject": subject_share(own_colour(features), table)}
+            )
+        return Prepared(regions, table, guide)
 
     def to_arrays(self) -> Arrays:
         return {"settings": np.array(self.settings.model_dump_json())} | nest("learned", self.learned)
@@ -122,14 +128,17 @@ def _filter_bank(views: Views, regions: Array) -> Arrays:
 def _learn_classic(
     settings: FeatureSettings, sample: Sequence[Callable[[], Array]], mixer: Array | None, progress: Progress
 ) -> Arrays:
-    crops = []
+    crops, details = [], []
     for done, read in enumerate(sample):
-        progress("Learning visual words", done, len(sample))
-        crops.append(views_of(_crop(read(), done), mixer))
+        progress(STAGE, done, len(sample))
+        pixels = read()
+        crops.append(views_of(_crop(pixels, done).copy(), mixer))
+        details.append(central_detail(pixels))
     blank = np.zeros((8, 8, 1 if mixer is None else len(mixer) - 1), np.float32)
     crops = [views for views in crops if views.valid.any()] or [views_of(blank, mixer)]
-    looks = np.concatenate([appearance(_filter_bank(views, _regions(views, settings))) for views in crops])
-    return fit_classic(crops, looks, settings.words or _WORDS[settings.features], progress)
+    banks = [_filter_bank(views, _regions(views, settings)) for views in crops]
+    learned = fit_classic(crops, banks, settings.words or _WORDS[settings.features], progress)
+    return learned | {"framed": np.array(are_framed(details))}
 
 
 def _crop(pixels: Array, turn: int) -> Array:

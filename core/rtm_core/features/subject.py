@@ -11,6 +11,7 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.model.kernels import gaussian
 from rtm_core.model.numerics import spread
+from rtm_core.regions.table import RegionTable
 
 _SIDE = 24
 _MARGIN = 5
@@ -20,6 +21,7 @@ _REFERENCES = 256
 _REACH = 0.4
 """How far from the middle a subject is expected, as a share of the image's side."""
 _SHARPNESS = 3
+_LIGHTNESS = 0.5
 
 
 def central_detail(pixels: Array) -> float:
@@ -31,15 +33,19 @@ def central_detail(pixels: Array) -> float:
 
 
 def are_framed(details: Sequence[float]) -> bool:
-    """Whether images with this `central_detail` have a subject in the middle. Micrographs and tiles do not."""
+    """Whether images of this `central_detail` have a subject in the middle, as micrographs do not."""
     count = len(details)
-    return count >= _FEWEST_IMAGES and bool(np.mean(details) * count**0.5 > _STANDARD_ERRORS * np.std(details))
+    return count >= _FEWEST_IMAGES and bool(
+        np.mean(details) * count**0.5 > _STANDARD_ERRORS * np.std(details)
+    )
 
 
-def subject_share(colours: Array, centres: Array, sizes: Array) -> Array:
-    """(R, 1) in 0..1: high for a region near the middle whose colour is rare towards the margin."""
+def subject_share(colours: Array, table: RegionTable) -> Array:
+    """(R, 1) in 0..1: high for a region near the middle whose colour (R, C) is rare towards the margin."""
+    sizes, centres = table.sizes, table.centres
     if not len(sizes):
         return np.zeros((0, 1), np.float32)
+    colours = np.hstack([colours[:, :1] * _LIGHTNESS, colours[:, 1:]])
     points = _SHARPNESS * (colours - colours.mean(0)) / np.sqrt(colours.var(0).sum() + 1)
     rows = spread(len(points), _REFERENCES)
     alike = gaussian(points, points[rows]) * sizes[rows].astype(np.float32)
