@@ -12,11 +12,11 @@ from rtm_core.features.channels import Views
 from rtm_core.features.codebooks import fit_projection, fit_vocabulary, project, quantise, some_rows
 from rtm_core.features.descriptors import dense_hue, dense_moments, dense_sift, grid_shape
 from rtm_core.features.encoding import blurred, resampled, residual_field, signed_roots
-from rtm_core.features.pooling import grid_means
 from rtm_core.features.shape import chain_codes
 from rtm_core.features.words import grid_words, histogram_rows, salient_words, word_rows
 from rtm_core.model.numerics import unit
 from rtm_core.progress import Progress
+from rtm_core.regions.pooling import grid_means
 
 STAGE = "Learning visual words"
 _AXES = {"sift": 32, "hue": 16, "moments": 9, "appearance": 12, "patches": 96, "surround": 96}
