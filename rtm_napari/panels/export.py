@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from napari.utils.notifications import show_warning
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 
@@ -19,7 +18,7 @@ from rtm_napari.panels.step import Step
 from rtm_napari.window import dialogs, guide, user_layers
 from rtm_napari.window.controller import Controller
 from rtm_napari.window.forms import SettingsForm
-from rtm_napari.window.text import action, button, enable, menu_button, plural, row, summary
+from rtm_napari.window.text import action, button, enable, menu_button, plural, row, warn_skipped
 from rtm_napari.window.workers import Job
 
 if TYPE_CHECKING:
@@ -132,8 +131,7 @@ class ExportPanel(Step):
     def _note(self, result: ExportResult) -> None:
         done = f"Wrote the masks of {plural(len(result.written), 'image')} to {result.folder.name}."
         self._offer(" ".join([done, *result.notes]), "Show the folder", result.folder)
-        if result.skipped:
-            show_warning(summary("Left out", list(result.skipped.values())))
+        warn_skipped(result.skipped.values())
 
     def _offer(self, text: str, command: str, path: Path) -> None:
         self._banner.note(

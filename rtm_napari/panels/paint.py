@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from rtm_core.project.insight.places import Place
     from rtm_core.project.snapshot import Snapshot
 
+_MID_STROKE_MS = 50
+
 
 class PaintPanel(Step):
     def __init__(self, controller: Controller) -> None:
@@ -54,7 +56,7 @@ class PaintPanel(Step):
         self.add(row(self.tools, self.new_class, self.edit_class, stretch=self.tools))
         self.add(row(self.retrain, self.live, self.suggest, self.more, stretch=self.retrain))
         self._soon = delay(controller, self._retrain_live)
-        self.live.toggled.connect(lambda: self._soon.start())
+        self.live.toggled.connect(lambda: self._soon.start(0))
         controller.labels_changed.connect(self._refresh)
         controller.project_changed.connect(self._forget_suggestions)
         self._refresh()
@@ -70,11 +72,15 @@ class PaintPanel(Step):
         labels = project and project.state.labels
         if labels != self._labels:
             self._labels = labels
-            self._soon.start()
+            self._soon.start(0)
 
     def _retrain_live(self) -> None:
         project = self._controller.project
-        if self.live.isChecked() and project and project.stale and not guide.why_no_training(project):
+        if not self.live.isChecked() or project is None:
+            return
+        if self._controller.canvas.strokes.painting:
+            self._soon.start(_MID_STROKE_MS)
+        elif project.stale and not guide.why_no_training(project):
             self._controller.retrain()
 
     def _forget_suggestions(self) -> None:

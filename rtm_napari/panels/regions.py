@@ -39,6 +39,7 @@ class RegionsPanel(QWidget):
         layout.addWidget(self.form)
         controller.project_changed.connect(self._refresh)
         controller.model_changed.connect(self._refresh)
+        controller.canvas.overlays.visibility_changed.connect(self._follow_layer)
 
     def _refresh(self) -> None:
         if project := self._controller.project:
@@ -46,6 +47,10 @@ class RegionsPanel(QWidget):
             if (current := project.state.model_is_current()) != self._has_topics:
                 self._has_topics = current
                 self.borders.setChecked(not current)
+
+    def _follow_layer(self, name: str, visible: bool) -> None:
+        if name == LAYER:
+            self.borders.setChecked(visible)
 
     def _apply(self) -> None:
         self._controller.edit(lambda project: project.configure(**self.form.values()))
@@ -57,7 +62,7 @@ class RegionsPanel(QWidget):
                 LAYER, borders, fine=True, opacity=0.4, colormap=label_colors({1: "#ffe600"})
             )
         else:
-            self._controller.hide_overlay(LAYER)
+            self._controller.canvas.overlays.conceal(LAYER)
 
 
 def borders(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array:

@@ -1,7 +1,6 @@
 """The ways to label: napari's brush and eraser, and a click that labels a whole region."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,7 @@ class Tools(QWidget):
         tool = button(text, purpose)
         tool.setObjectName("rtm_tool")
         tool.setCheckable(True)
-        tool.clicked.connect(partial(self._use, mode))
+        tool.clicked.connect(lambda: self._use(mode, tool.isChecked()))
         return tool
 
     def _use(self, mode: str, checked: bool) -> None:

@@ -47,6 +47,7 @@ class Canvas(QObject):
         self.plane = 0
         self._pixels: Pixels | None = None
         self._moving = False
+        self._hidden: list[Layer] = []
         self._rest = delay(controller, self._follow_camera, _CAMERA_REST_MS)
         for event, slot in self._viewer_events():
             event.connect(slot)
@@ -110,10 +111,12 @@ class Canvas(QObject):
 
     def toggle_overlays(self) -> None:
         """Hide everything that covers the image but the strokes, or show it again."""
-        layers = [layer for layer in self.shelf.derived() if layer is not self.strokes.layer]
-        hidden = not any(layer.visible for layer in layers)
-        for layer in layers:
-            layer.visible = hidden
+        showing = [
+            layer for layer in self.shelf.derived() if layer.visible and layer is not self.strokes.layer
+        ]
+        for layer in showing or self._hidden:
+            layer.visible = not showing
+        self._hidden = showing
 
     def data_position(self, world: Any) -> tuple[int, int] | None:
         if (

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from napari.utils.notifications import notification_manager, show_error, show_warning
+from napari.utils.notifications import notification_manager, show_error
 from qtpy.QtCore import QObject, Signal
 
 from rtm_core import RtmError
@@ -17,7 +17,7 @@ from rtm_napari.window.frames import is_whole
 from rtm_napari.window.history import History
 from rtm_napari.window.layers import Kind
 from rtm_napari.window.overlays import Compute
-from rtm_napari.window.text import summary
+from rtm_napari.window.text import literal, warn_skipped
 from rtm_napari.window.workers import Job, Work, Workers
 
 if TYPE_CHECKING:
@@ -172,7 +172,7 @@ class Controller(QObject):
             and project.images
             and all(is_whole(entry.shape) for entry in project.state.images.values())
         ):
-            job = Job(PREPARE, partial(self._freeze, _prepare), self._note_skipped, "Preparing images")
+            job = Job(PREPARE, partial(self._freeze, _prepare), warn_skipped, "Preparing images")
             job.patience = _LONG_PATIENCE if project.topics else 0
             self.workers.submit(job)
 
@@ -221,7 +221,7 @@ class Controller(QObject):
     def report(self, error: BaseException) -> None:
         """Show a failure: a user's mistake in plain words, anything else with its traceback."""
         if isinstance(error, RtmError):
-            show_error(str(error))
+            show_error(literal(str(error)))
             self.failed.emit(error)
         else:
             notification_manager.receive_error(type(error), error, error.__traceback__)
@@ -287,10 +287,6 @@ class Controller(QObject):
         elif self.edit(lambda project: project.apply(outcome)) and then:
             then()
 
-    def _note_skipped(self, skipped: Mapping[str, str]) -> None:
-        if skipped:
-            show_warning(summary("Left out", list(skipped.values())))
-
     def _freeze(self, work: Callable[[Snapshot, Progress], Any]) -> Work:
         assert self.project is not None
         return partial(work, self.project.snapshot())
@@ -302,9 +298,9 @@ class Controller(QObject):
             self.busy_changed.emit()
 
 
-def _prepare(snapshot: Snapshot, progress: Progress) -> dict[str, str]:
+def _prepare(snapshot: Snapshot, progress: Progress) -> list[str]:
     missing = snapshot.missing
-    return {name: reason for name, reason in snapshot.prepare(progress).items() if name not in missing}
+    return [reason for name, reason in snapshot.prepare(progress).items() if name not in missing]
 
 
 def _parts(project: Project | None) -> dict[str, Any]:

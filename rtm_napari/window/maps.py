@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rtm_napari.window.controller import Controller
 
 CHANNEL = "maps"
-_OPACITY = 0.45
+_OPACITY = 0.6
 _SHADE = "#000000ff"
 
 

@@ -20,7 +20,7 @@ _SHARE_OF_SCREEN = 0.05
 def mark(controller: Controller, position: tuple[float, float] | None) -> None:
     """Ring a pixel of the open plane, or with None remove the ring."""
     if position is None:
-        controller.hide_overlay(LAYER)
+        controller.canvas.overlays.conceal(LAYER)
         return
     place = controller.image, controller.plane
     radius = max(4.0, _SHARE_OF_SCREEN * max(controller.canvas.seen().shape))

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from napari.utils.notifications import show_warning
 from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QWidget
 
@@ -20,7 +19,7 @@ from rtm_napari.samples import SAMPLE_FOLDER_KEY, Sample, sample_folder
 from rtm_napari.window import dialogs, user_layers
 from rtm_napari.window.controller import Controller
 from rtm_napari.window.recent import recent, remember
-from rtm_napari.window.text import summary
+from rtm_napari.window.text import warn_skipped
 from rtm_napari.window.workers import Job, delay
 
 if TYPE_CHECKING:
@@ -153,8 +152,7 @@ class Opener(QObject):
             )
 
     def _note_added(self, result: Any) -> None:
-        if result.skipped:
-            show_warning(summary("Left out", list(result.skipped.values())))
+        warn_skipped(result.skipped.values())
 
     def _on_layers(self) -> None:
         self._look.start()

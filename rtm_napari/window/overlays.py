@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from qtpy.QtCore import QObject, Signal
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
@@ -102,47 +104,71 @@ def _middle(window: Window) -> tuple[float, float]:
     return (window.top + window.bottom) / 2, (window.left + window.right) / 2
 
 
-class Overlays:
-    """The optional layers, by name."""
+@dataclass(eq=False)
+class _Overlay:
+    compute: Compute
+    drawing: Drawing
+    fine: bool
+    """Whether it means something only at full resolution."""
+    visible: bool = True
+
+
+class Overlays(QObject):
+    """The optional layers, by name. An invisible one is not computed until it is visible again."""
+
+    visibility_changed = Signal(str, bool)
 
     def __init__(self, controller: Controller, shelf: Shelf) -> None:
+        super().__init__(controller)
         self._controller, self._shelf = controller, shelf
-        self._shown: dict[str, tuple[Compute, Drawing, bool]] = {}
+        self._overlays: dict[str, _Overlay] = {}
 
     def show(self, name: str, compute: Compute, kind: Kind, style: dict[str, Any]) -> None:
-        fine = style.pop("fine", False)
-        if name in self._shown:
-            drawing = self._shown[name][1]
-            drawing.sheet.restyle(**style)
-        else:
+        fine, old = style.pop("fine", False), self._overlays.get(name)
+        if old is None:
             usual = {"colormap": "magma", "opacity": 0.7} if kind == "image" else {}
-            drawing = Drawing(Sheet(self._shelf, name, Rank.OVERLAY, kind, **usual | style))
-        self._shown[name] = (_as_labels(compute) if kind == "labels" else compute, drawing, fine)
+            sheet = Sheet(self._shelf, name, Rank.OVERLAY, kind, **usual | style)
+            sheet.made = lambda layer: layer.events.visible.connect(lambda: self._follow(name, layer.visible))
+        drawing = old.drawing if old else Drawing(sheet)
+        self._overlays[name] = _Overlay(_as_labels(compute) if kind == "labels" else compute, drawing, fine)
+        drawing.sheet.restyle(visible=True, **style if old else {})
         self._update(name)
 
+    def conceal(self, name: str) -> None:
+        """Make a layer invisible. Removing it would stall the window, as napari then collects garbage."""
+        if name in self._overlays and self._overlays[name].visible:
+            self._follow(name, False)
+            if (layer := self._overlays[name].drawing.sheet.layer) is not None:
+                layer.visible = False
+
     def hide(self, name: str) -> None:
-        if name in self._shown:
+        if name in self._overlays:
             self._controller.cancel(f"overlay {name}")
-            self._shown.pop(name)[1].remove()
+            self._overlays.pop(name).drawing.remove()
 
     def update(self) -> None:
-        for name in self._shown:
+        for name in self._overlays:
             self._update(name)
 
     def clear(self) -> None:
         """Remove the layers until there is an image again."""
-        for name, (_, drawing, _) in self._shown.items():
+        for name, overlay in self._overlays.items():
             self._controller.cancel(f"overlay {name}")
-            drawing.remove()
+            overlay.drawing.remove()
+
+    def _follow(self, name: str, visible: bool) -> None:
+        if name in self._overlays and self._overlays[name].visible != visible:
+            self._overlays[name].visible = visible
+            self._update(name)
+            self.visibility_changed.emit(name, visible)
 
     def _update(self, name: str) -> None:
-        canvas = self._controller.canvas
-        compute, drawing, fine = self._shown[name]
+        canvas, overlay = self._controller.canvas, self._overlays[name]
         self._controller.cancel(f"overlay {name}")
         if canvas.frame is not None:
-            drawing.move(canvas.frame, canvas.plane)
-            if canvas.frame.step == 1 or not fine:
-                stream(self._controller, f"overlay {name}", compute, drawing.write)
+            overlay.drawing.move(canvas.frame, canvas.plane)
+            if overlay.visible and (canvas.frame.step == 1 or not overlay.fine):
+                stream(self._controller, f"overlay {name}", overlay.compute, overlay.drawing.write)
 
 
 def _as_labels(compute: Compute) -> Compute:

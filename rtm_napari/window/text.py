@@ -1,8 +1,9 @@
 """Small widgets that show users' text as text, never as markup, and always carry a tooltip."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
+from napari.utils.notifications import show_warning
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QAction, QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QMenu, QPushButton, QWidget
@@ -15,6 +16,18 @@ def tooltip(text: str) -> str:
     return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>"
 
 
+def literal(text: str) -> str:
+    """Text for napari's notifications, which would take <b> for markup. The joiner is invisible."""
+    return text.replace("<", "<\N{WORD JOINER}")
+
+
+def warn_skipped(reasons: Iterable[str], most: int = 4) -> None:
+    """Tell the user of the files that were left out, if there are any."""
+    if lines := list(reasons):
+        more = [f"and {len(lines) - most:,} more."] if len(lines) > most else []
+        show_warning(literal("\n".join([f"Left out {plural(len(lines), 'file')}:", *lines[:most], *more])))
+
+
 def caption(text: str) -> str:
     """Text for a button, tab or menu entry, where a lone & would mark a shortcut."""
     return text.replace("&", "&&")
@@ -23,12 +36,6 @@ def caption(text: str) -> str:
 def plural(count: int, noun: str, nouns: str = "") -> str:
     """For example "1 image" or "1,200 images"."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
-
-
-def summary(heading: str, lines: Sequence[str], most: int = 4) -> str:
-    """A heading and the first few of many lines."""
-    more = [f"and {len(lines) - most:,} more."] if len(lines) > most else []
-    return "\n".join([f"{heading}:", *lines[:most], *more])
 
 
 def plain_label(text: str = "", wrap: bool = True) -> QLabel:

@@ -48,10 +48,15 @@ def viewer(qtbot, monkeypatch):
 
     get_settings().application.save_window_geometry = False
     monkeypatch.setattr(NapariQtNotification, "show", lambda self: self.deleteLater())
+    # napari collects garbage whenever a layer goes, which would take most of the time of these tests.
+    gc.freeze()
     viewer = napari.Viewer(show=False)
     yield viewer
     if viewer in napari.Viewer._instances:
         viewer.close()
+    gc.unfreeze()
+    # A closed window's activity dialog stays subscribed, which raises under PySide6.
+    napari.utils.progress._all_instances.events.changed.disconnect()
     _delete_later_now()
 
 
@@ -133,9 +138,10 @@ def user(qtbot, viewer, controller, settle, monkeypatch):
 
 
 @pytest.fixture
-def classic(monkeypatch):
-    """New projects get classic features, as after the one click that is offered without a network."""
+def classic(monkeypatch, controller):
+    """New projects get classic features, computed only when a test needs them."""
     from rtm_core import Project
 
     scratch = Project.scratch
     monkeypatch.setattr(Project, "scratch", lambda: scratch(features="classic"))
+    monkeypatch.setattr(controller, "prepare", lambda: None)

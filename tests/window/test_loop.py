@@ -11,6 +11,7 @@ from scipy.ndimage import distance_transform_edt
 
 from rtm_core import Project
 from rtm_napari.panels.export import RETRAIN_FIRST
+from rtm_napari.reader import read_project
 from rtm_napari.window.launch import open_dock
 
 SKY, GRASS, PATH, HOUSE, WATER = range(1, 6)
@@ -94,6 +95,12 @@ def test_from_a_folder_to_masks_and_back(user, scenes, errors, tmp_path, qtbot):
     user.click(steps.paint.new_class, "house")
     user.drag(*stroke_inside(truth(scenes, "scene_01") == HOUSE))
     painted = project.labels("scene_01")
+    assert project.labelled == ("scene_01",), (
+        user.controller.image,
+        user.viewer.layers.selection.active,
+        user.viewer.layers["My labels"].mode,
+        user.viewer.screenshot("/tmp/w/gui/f.png", canvas_only=False, flash=False).shape,
+    )
     assert set(np.unique(painted)) == {0, 3} and (truth(scenes, "scene_01")[painted > 0] == HOUSE).all()
 
     # 6. Retrain.
@@ -116,7 +123,7 @@ def test_from_a_folder_to_masks_and_back(user, scenes, errors, tmp_path, qtbot):
 
     again = napari.Viewer(show=False)
     try:
-        again.open(tmp_path / "project", plugin="rtm-napari")
+        read_project(str(tmp_path / "project"))
         controller = open_dock(again).controller
         qtbot.waitUntil(lambda: "Classes" in again.layers and controller.workers.idle, timeout=60_000)
         assert controller.project.classes == classes
@@ -146,6 +153,7 @@ def test_part_of_a_topic_becomes_a_class_on_unpainted_images(user, show, project
 
 
 def test_painting_alone_with_live_training_gives_the_masks_of_the_api(user, show, project, scenes, tmp_path):
+    shutil.copytree(project.folder.parent, tmp_path / "script")
     show(project)
     paint, classes = user.steps.paint, truth(scenes, "scene_01")
     user.click(paint.live)
@@ -157,7 +165,7 @@ def test_painting_alone_with_live_training_gives_the_masks_of_the_api(user, show
     user.drag(*stroke_inside(classes == GRASS))
     assert not project.stale and set(np.unique(user.layer("Classes"))) == {1, 2}
 
-    script = Project.create(tmp_path / "script", [project.folder.parent / "images"], features="classic")
+    script = Project.open(tmp_path / "script" / "project")
     script.add_class("sky"), script.add_class("ground")
     script.set_labels("scene_01", project.labels("scene_01"))
     script.train()

@@ -130,11 +130,14 @@ def test_exports_the_report_and_a_saved_model(user, show, trained, errors, tmp_p
     assert np.array_equal(Image.open(tmp_path / "again" / "scene_06.png"), trained.class_map("scene_06"))
 
 
-def test_the_sample_menu_opens_the_whole_collection(user, classic):
+def test_naparis_menus_open_a_sample_and_a_project(user, classic, project):
     user.viewer.open_sample("rtm-napari", "scenes")
     user.settle()
     assert len(user.project.images) >= 12 and user.project.is_scratch
     assert [layer.name for layer in user.viewer.layers] == ["scene_01", "Region borders", "My labels"]
+    user.viewer.open(project.folder, plugin="rtm-napari")
+    user.settle()
+    assert user.project.folder == project.folder
 
 
 def test_a_question_shows_text_as_it_is(qtbot):
