@@ -10,7 +10,7 @@ from rtm_core.model.evidence import ImageRegression
 from rtm_core.model.inference import Posterior
 from rtm_core.model.numerics import log_sum_exp, one_hot
 
-_EVIDENCE_NATS = 10.0
+_EVIDENCE_NATS = 25.0
 """What an image-level score of 1 is worth, beside the mean log-likelihood of a region."""
 
 

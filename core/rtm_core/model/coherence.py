@@ -6,46 +6,48 @@ The papers' 20 to 40 regions each hold enough pixels to be judged alone. Fine re
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.model.batch import Batch, rows_to_one
+from rtm_core.model.batch import Batch
 from rtm_core.model.kernels import gaussian
-from rtm_core.model.numerics import one_hot, softmax, spread
+from rtm_core.model.numerics import softmax, spread
 from rtm_core.model.space import Space
 
-T = dict(
-    edge={"colour": 3.0, "contrast": 2.5, "deep": 0.0},
-    steps=8,
-    keep=0.1,
-    own={"colour": 0.3, "contrast": 0.3, "texture": 0.3},
-    gain=2.0,
-    lam=3.0,
-    leak=0.3,
-    nw=0.0, nww={"deep":4,"colour":.6,"contrast":.6,"texture":.6}, pos=0.0, sharp=3,
-)
+_EDGE_WEIGHTS = {"colour": 3.0, "contrast": 2.5}
+_STEPS = 8
+_KEPT = 0.1
+"""The least share of its own score that a region keeps."""
+_INSULATION = 0.3
+"""A region whose weak borders add up to this share of its width listens half as much."""
+_LOOK_WEIGHTS = {"colour": 0.3, "contrast": 0.3, "texture": 0.3}
+_LOOK_REFERENCES = 128
+_LOOK_RIDGE = 0.003
+_LOOK_GAIN = 2.0
+_SHARPNESS = 3
 
 
 def smooth(batch: Batch, space: Space, scores: Array) -> Array:
-    """Diffuse scores (N, K) across weak borders."""
-    scales = space.scales(T["edge"])
-    points = batch.points[:, scales > 0] * scales[scales > 0]
+    """Diffuse scores (N, K) across weak borders. A spot or a line, walled in by strong ones, keeps its own."""
+    points = _weighted(batch, space, _EDGE_WEIGHTS)
     steps = points[batch.pairs[:, 0]] - points[batch.pairs[:, 1]]
-    distances = np.einsum("ij,ij->i", steps, steps)
-    graph = batch.graph(batch.borders * np.exp(-np.minimum(distances, 25)))
-    degree = graph.sum(1)
-    pull = ((1 - T["keep"]) * degree / (degree + T["leak"] * np.sqrt(batch.sizes) + 1e-20)).astype(
-        np.float32
-    )[:, None]
-    walk, kept, smoothed = rows_to_one(graph), (1 - pull) * scores, scores
-    for _ in range(T["steps"]):
-        smoothed = kept + pull * (walk @ smoothed)
+    graph = batch.graph(batch.borders * np.exp(-np.minimum(np.einsum("ij,ij->i", steps, steps), 25)))
+    openness = graph @ np.ones(len(batch), np.float32)
+    listening = ((1 - _KEPT) / (openness + _INSULATION * np.sqrt(batch.sizes, dtype=np.float32)))[:, None]
+    kept, smoothed = (1 - listening * openness[:, None]) * scores, scores
+    for _ in range(_STEPS):
+        smoothed = kept + listening * (graph @ smoothed)
     return smoothed
 
 
 def own_look(batch: Batch, space: Space, scores: Array) -> Array:
     """What one document's own colours and textures say (N, K), once fitted to its current labelling."""
-    scales = space.scales(T["own"])
-    points = batch.points[:, scales > 0] * scales[scales > 0]
-    rows = spread(len(batch), 128)
+    points = _weighted(batch, space, _LOOK_WEIGHTS)
+    rows = spread(len(batch), _LOOK_REFERENCES)
     design = gaussian(points, points[rows])
-    hessian = (design.T @ design + T["lam"] * len(batch) / 1000 * design[rows]).astype(np.float64)
+    hessian = (design.T @ design + _LOOK_RIDGE * len(batch) * design[rows]).astype(np.float64)
     hessian[np.diag_indices_from(hessian)] += 1e-5 * np.trace(hessian)
-    return T["gain"] * design @ np.linalg.solve(hessian, design.T @ softmax(T["sharp"] * scores)).astype(np.float32)
+    coefficients = np.linalg.solve(hessian, design.T @ softmax(_SHARPNESS * scores))
+    return design @ (_LOOK_GAIN * coefficients).astype(np.float32)
+
+
+def _weighted(batch: Batch, space: Space, weights: dict[str, float]) -> Array:
+    scales = space.scales(weights)
+    return batch.points[:, scales > 0] * scales[scales > 0]

@@ -13,14 +13,14 @@ import numpy as np
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.errors import RtmError
 from rtm_core.model.batch import Batch
-from rtm_core.model.numerics import group_means, k_means, one_hot, unit
+from rtm_core.model.numerics import group_means, k_means, nearest, one_hot, unit
 from rtm_core.model.space import Space
 from rtm_core.model.tree import cut
 
 DISCOVERY_WEIGHTS = {
     "deep": 1.0,
-    "patches": 1.0,
-    "surround": 1.0,
+    "patches": 0.3,
+    "surround": 0.2,
     "colour": 0.1,
     "contrast": 0.1,
     "texture": 0.1,
@@ -56,7 +56,9 @@ class Discovery:
         scales = space.scales(DISCOVERY_WEIGHTS)
         areas = pool.sizes.astype(np.float64)
         points = pool.points * scales
-        comparable, members = k_means(_comparable(points, pool), areas, max(_CLUSTERS, 2 * count), rng, steps=5)
+        comparable, members = k_means(
+            _comparable(points, pool), areas, max(_CLUSTERS, 2 * count), rng, steps=5
+        )
         masses = np.bincount(members, areas)
         directions = _diffused(comparable, masses)
         groups = cut(directions, masses, count)
@@ -66,11 +68,22 @@ class Discovery:
         quotas = np.ceil(_ANCHORS * masses / masses.sum())
         rows = by_cluster[ranks < quotas[members[by_cluster]]]
         ids = np.fromiter(free_ids(taken), np.int64, groups.max() + 1)
-        return cls(group_means(points, areas, members), directions, masses, ids[groups], members[rows], scales, pool.loose(rows))
+        return cls(
+            group_means(points, areas, members),
+            directions,
+            masses,
+            ids[groups],
+            members[rows],
+            scales,
+            pool.loose(rows),
+        )
 
     @property
     def topics(self) -> list[int]:
         return np.unique(self.owners).tolist()
+
+    def cluster_of(self, batch: Batch) -> Array:
+        return nearest(batch.points * self.scales, self.centres)
 
     def closeness(self, batch: Batch, topics: Array) -> Array:
         """(N, K) minus the squared distance from each region to each topic's nearest cluster, up to a constant."""

@@ -96,7 +96,13 @@ def _appearance_fit(
         return MultinomialFit(lesson.batch, choices.kernel.space, recipe.appearance == "lda", latent)
     references = _references(lesson, recipe, choices.kernel, rng)
     return KlrFit(
-        lesson.batch, choices.kernel, references, choices.regularisation, recipe.steps, recipe.normalised, recipe.margin
+        lesson.batch,
+        choices.kernel,
+        references,
+        choices.regularisation,
+        recipe.steps,
+        recipe.normalised,
+        recipe.margin,
     )
 
 

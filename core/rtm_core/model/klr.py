@@ -152,7 +152,14 @@ class KlrFit:
         norms = self._log_norms() if self.normalised else np.zeros(0, np.float32)
         training = self.batch.loose(np.arange(len(self.batch) if self.normalised else 0))
         bias, gain = self.bias - self.centre @ self.coefficients, self._gain()
-        return Klr(self.kernel, self.batch.loose(self.references), self.coefficients * gain, bias * gain, norms, training)
+        return Klr(
+            self.kernel,
+            self.batch.loose(self.references),
+            self.coefficients * gain,
+            bias * gain,
+            norms,
+            training,
+        )
 
 
 def gradient(design: Array, penalty: Array, parameters: Array, targets: Array, weights: Array) -> Array:

@@ -1,9 +1,8 @@
 """Discovery, training and topic edits: every way to a new model."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from threading import RLock
-from typing import TypeVar
 
 import numpy as np
 

@@ -8,13 +8,23 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.model.batch import Batch
 from rtm_core.model.discovery import Discovery
-from rtm_core.model.kernels import gaussian
 from rtm_core.model.labels import label_term, painted_pixels
-from rtm_core.model.numerics import one_hot
+from rtm_core.model.numerics import group_means, one_hot, unit
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.sampling import Part
 
-T = dict(w=1.0, anchor=0.1, hold=3.0, drop=0.9, bal=0.5, ubal=0.6, abal=0.25, full=16)
+_SURE_PIXELS = 16
+"""A region with fewer painted pixels counts for less."""
+_TOPIC_WEIGHT = 10.0
+"""A discovered topic's anchors weigh about as much as this many painted regions: one stroke."""
+_ANCHOR_HOLD = 1.5
+"""The logit by which an anchor prefers its own topic."""
+_PAINTED_BALANCE, _GUESSED_BALANCE, _ANCHOR_BALANCE = 0.5, 0.6, 0.25
+"""0 weighs classes by their size, and 1 makes them all equal."""
+_LEAST_CLAIM = 0.7
+"""The painted weight that a cluster needs before it can claim others; a slip of the brush has less."""
+_NAMED_HOLD, _UNNAMED_HOLD, _CLEAR_CLAIM = 0.1, -0.25, 0.1
+"""Cosines: what a topic adds to its hold on a cluster, and by how much a stroke must beat that to take it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +52,7 @@ class Lesson:
         if not recipe.weighted or not recipe.unlabelled_share or not free.any():
             return self.weights + free * (recipe.unlabelled_share > 0)
         weights = self.weights.copy()
-        guesses = _balanced(np.ones(free.sum()), posterior[free], T["ubal"])
+        guesses = _balanced(np.ones(free.sum()), posterior[free], _GUESSED_BALANCE)
         weights[free] = guesses * min(recipe.unlabelled_share * self.weights.sum() / guesses.sum(), 1)
         return weights
 
@@ -63,24 +73,27 @@ def compose(
     start = _starting_topics(batch, pixels, discovery, topics, classes)
     weights = painted.astype(np.float32)
     if recipe.weighted and painted.any():
-        sureness = np.minimum(pixels[painted].max(1) / T["full"], 1)
-        weights[painted] = _balanced(sureness, start[painted] @ _same_class(classes), T["bal"])
+        sureness = np.minimum(pixels[painted].max(1) / _SURE_PIXELS, 1)
+        weights[painted] = _balanced(sureness, start[painted] @ _same_class(classes), _PAINTED_BALANCE)
     if discovery is None or not (recipe.weighted or classes.any()):
         weights = weights if discovery is None else np.ones(len(batch), np.float32)
         return Lesson(batch, classes, labels, start, weights, painted, 0, dense)
 
-    owners = np.searchsorted(topics, discovery.owners[discovery.clusters])
-    rows = _uncontested(
-        discovery, owners, batch.loose(np.flatnonzero(painted)), start[painted], topics, classes
+    strokes = np.flatnonzero(painted)
+    owners = _claimed(
+        discovery, batch.loose(strokes), start[strokes] * weights[strokes, None], topics, classes
     )
-    own = one_hot(owners[rows], len(topics))
-    held = _balanced(
-        np.full(len(rows), T["anchor"] if recipe.weighted else 1), own, T["abal"] * recipe.weighted
-    )
+    rows = np.flatnonzero(owners[discovery.clusters] >= 0)
+    own = one_hot(owners[discovery.clusters[rows]], len(topics))
+    held = np.ones(len(rows), np.float32)
+    if recipe.weighted:
+        held = _balanced(
+            held * _TOPIC_WEIGHT * len(discovery.topics) / len(discovery.clusters), own, _ANCHOR_BALANCE
+        )
     return Lesson(
         Batch.join([batch, discovery.anchors.loose(rows)]),
         classes,
-        np.vstack([labels, (own - 1) * np.float32(T["hold"] * recipe.appearance_weight)]),
+        np.vstack([labels, (own - 1) * np.float32(_ANCHOR_HOLD * recipe.appearance_weight)]),
         np.vstack([start, own]),
         np.concatenate([weights, held]),
         np.pad(painted, (0, len(rows))),
@@ -118,26 +131,23 @@ def _starting_topics(
     return (shares / shares.sum(1, keepdims=True)).astype(np.float32)
 
 
-def _uncontested(
-    discovery: Discovery, owners: Array, strokes: Batch, shares: Array, topics: Array, classes: Array
-) -> Array:
-    """The anchors that still stand for their topic.
+def _claimed(discovery: Discovery, strokes: Batch, votes: Array, topics: Array, classes: Array) -> Array:
+    """The topic column that each cluster teaches, once strokes have had their say; −1 if it is in dispute.
 
-    Strokes of another class on a topic take the anchors that resemble them as much as they do the topic.
-    Left in, the anchors would outvote the strokes.
+    Strokes of another class take the clusters of a topic that resemble theirs. Left as they were, the
+    clusters' thousands of anchors would outvote the strokes. A named topic gives way less readily.
     """
-    kept = np.ones(len(owners), bool)
-    found, said = discovery.closeness(strokes, topics).argmax(1), classes[shares.argmax(1)]
-    for topic in np.unique(found[said != classes[found]]):
-        rows, here = np.flatnonzero(owners == topic), np.flatnonzero(found == topic)
-        here = here[:: len(here) // 1000 + 1]
-        scales = discovery.scales * np.float32(T["w"])
-        points = discovery.anchors.points[rows] * scales
-        likeness = gaussian(points, strokes.points[here] * scales)
-        votes = one_hot(said[here], said.max() + 1)
-        claims = likeness @ votes / (votes.sum(0) + 1)
-        agreeing = np.arange(claims.shape[1]) == classes[topic]
-        own = np.maximum(T["drop"] * gaussian(points, points).mean(1), claims[:, agreeing].sum(1))
-        margin = own - claims[:, ~agreeing].max(1)
-        kept[rows] = (margin > 0) | (margin == margin.max())
-    return np.flatnonzero(kept)
+    owners = np.searchsorted(topics, discovery.owners)
+    tally = one_hot(discovery.cluster_of(strokes), len(owners)).T @ votes
+    hit = np.flatnonzero(tally.sum(1) >= _LEAST_CLAIM)
+    if not len(hit):
+        return owners
+    said, directions = tally[hit].argmax(1), discovery.directions
+    likeness = np.where(owners[:, None] == owners[hit], directions @ directions[hit].T, -1)
+    agrees = classes[said] == classes[owners[hit]]
+    against = np.where(agrees, -1, likeness)
+    members = np.unique(owners, return_inverse=True)[1]
+    belonging = (directions * unit(group_means(directions, discovery.masses, members))[members]).sum(1)
+    belonging += np.where(classes[owners] > 0, _NAMED_HOLD, _UNNAMED_HOLD)
+    margins = against.max(1) - np.maximum(belonging, np.where(agrees, likeness, -1).max(1))
+    return np.where(margins > _CLEAR_CLAIM, said[against.argmax(1)], np.where(margins > 0, -1, owners))

@@ -5,8 +5,10 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.model.numerics import unit
 
-T = dict(power=0.18, stop=0.5)
-_FEWEST, _MOST = 4, 24
+_MASS_POWER = 0.18
+_DISTINCT = 0.5
+"""Left to itself, merging keeps apart the groups that are further apart than this cosine distance."""
+_FEWEST, _MOST = 6, 30
 
 
 def merge_order(centres: Array, masses: Array) -> tuple[Array, Array]:
@@ -19,7 +21,7 @@ def merge_order(centres: Array, masses: Array) -> tuple[Array, Array]:
     directions, alive = unit(centres), np.ones(len(masses), bool)
 
     def costs_of(index: int) -> Array:
-        size = (masses * masses[index] / (masses + masses[index])) ** T["power"]
+        size = (masses * masses[index] / (masses + masses[index])) ** _MASS_POWER
         return np.where(
             alive & (np.arange(len(alive)) != index), (1 - directions @ directions[index]) * size, np.inf
         )
@@ -41,7 +43,7 @@ def merge_order(centres: Array, masses: Array) -> tuple[Array, Array]:
 def cut(centres: Array, masses: Array, count: int) -> Array:
     """The group of each cluster, from 0 for the largest. With a `count` of 0, merging stops by itself."""
     pairs, distances = merge_order(centres - np.average(centres, 0, masses), masses)
-    count = count or int(np.clip(1 + (distances > T["stop"]).sum(), _FEWEST, _MOST))
+    count = count or int(np.clip(1 + (distances > _DISTINCT).sum(), _FEWEST, _MOST))
     groups = np.arange(len(masses))
     for kept, absorbed in pairs[: max(len(masses) - count, 0)]:
         groups[groups == absorbed] = kept

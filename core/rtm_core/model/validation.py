@@ -15,7 +15,11 @@ from rtm_core.model.recipe import Recipe
 
 _FILTERS = ("colour", "relative", "contrast", "texture")
 _GAUSSIAN_MOVES = [
-    [{"patches": 2.0, "surround": 2.0} | dict.fromkeys(_FILTERS, 0.25), dict.fromkeys(_FILTERS, 3.0), {"deep": 0.2, "patches": 0.1, "surround": 0.0} | dict.fromkeys(_FILTERS, 2.0)],
+    [
+        {"patches": 2.0, "surround": 2.0} | dict.fromkeys(_FILTERS, 0.25),
+        dict.fromkeys(_FILTERS, 3.0),
+        {"deep": 0.2, "patches": 0.1, "surround": 0.0} | dict.fromkeys(_FILTERS, 2.0),
+    ],
     [{"colour": 0.0}, {"contrast": 4.0}],
 ]
 """Groups of changes to the kernel, as factors on the weights of its blocks."""
@@ -123,7 +127,9 @@ def _best_kernel(trial: _Trial, kernel: Kernel) -> Kernel:
     for moves in _INTERSECTION_MOVES if kernel.intersection else _GAUSSIAN_MOVES:
         start, before = kernel, errors
         for move in (move for move in moves if present & set(move)):
-            candidate = replace(start, weights={name: w * move.get(name, 1) for name, w in start.weights.items()})
+            candidate = replace(
+                start, weights={name: w * move.get(name, 1) for name, w in start.weights.items()}
+            )
             after = trial.errors(trial.held_out(candidate, _RIDGE))
             if after.sum() < errors.sum() and _is_clear(before - after):
                 kernel, errors = candidate, after

@@ -21,7 +21,9 @@ _TOLERANCE = 0.9
 def pixel_labels(regions: Array, guide: Array, probabilities: Array, groups: Array, refine: bool) -> Array:
     """The likeliest column (H, W) of `probabilities` (R, K), in the likeliest of `groups` (K,); −1 for no data."""
     probabilities = np.ascontiguousarray(probabilities, np.float32)
-    return _vote(regions, guide, probabilities, groups, _taps(refine), _colours(regions, guide), _falloff(guide))
+    return _vote(
+        regions, guide, probabilities, groups, _taps(refine), _colours(regions, guide), _falloff(guide)
+    )
 
 
 def pixel_probabilities(regions: Array, guide: Array, probabilities: Array, refine: bool) -> Array:
@@ -85,7 +87,13 @@ def _choose(scores: Array, groups: Array, totals: Array) -> int:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _vote(
-    regions: Array, guide: Array, probabilities: Array, groups: Array, taps: Array, colours: Array, falloff: Array
+    regions: Array,
+    guide: Array,
+    probabilities: Array,
+    groups: Array,
+    taps: Array,
+    colours: Array,
+    falloff: Array,
 ) -> Array:
     height, width = regions.shape
     scores, totals = np.empty(len(groups), np.float32), np.empty(len(groups), np.float32)
@@ -115,7 +123,9 @@ def _vote(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _blend(regions: Array, guide: Array, probabilities: Array, taps: Array, colours: Array, falloff: Array) -> Array:
+def _blend(
+    regions: Array, guide: Array, probabilities: Array, taps: Array, colours: Array, falloff: Array
+) -> Array:
     blended = np.zeros((*regions.shape, probabilities.shape[1]), np.float32)
     for y in range(regions.shape[0]):
         for x in range(regions.shape[1]):
