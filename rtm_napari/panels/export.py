@@ -13,7 +13,7 @@ from qtpy.QtGui import QDesktopServices
 from rtm_core.images.axes import AmbiguousAxes
 from rtm_core.progress import Progress
 from rtm_core.project.exports.settings import ExportSettings
-from rtm_napari.panels.status import Banner
+from rtm_napari.panels.banner import Banner
 from rtm_napari.panels.step import Step
 from rtm_napari.window import dialogs, guide, user_layers
 from rtm_napari.window.controller import Controller

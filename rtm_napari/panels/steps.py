@@ -1,6 +1,7 @@
 """The content of the main dock: five numbered steps, with the next one marked."""
 
 from collections.abc import Callable
+from functools import partial
 
 from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
@@ -9,15 +10,18 @@ from rtm_napari.panels.export import ExportPanel
 from rtm_napari.panels.images import ImagesPanel
 from rtm_napari.panels.paint import PaintPanel
 from rtm_napari.panels.project_bar import ProjectBar
-from rtm_napari.panels.status import Banner, ProgressLine
+from rtm_napari.panels.banner import Banner
+from rtm_napari.panels.footer import Footer
 from rtm_napari.panels.step import Step, set_state
 from rtm_napari.panels.topics import TopicsPanel
 from rtm_napari.window import guide
 from rtm_napari.window.controller import Controller
 from rtm_napari.window.opener import Opener
 from rtm_napari.window.text import button, enable
+from rtm_napari.window.workers import delay
 
 _WORKBENCH = "Explore"
+_LAYOUT_MS = 30
 # These colours read well on both of napari's themes.
 _STYLE = """
 QLabel#rtm_heading { font-weight: bold; }
@@ -27,7 +31,7 @@ QLabel#rtm_number {
 }
 QLabel#rtm_number[next="true"], QPushButton[next="true"]:enabled { background: #0b6fc2; color: white; }
 QPushButton[next="true"]:enabled:hover { background: #1683de; }
-QPushButton#rtm_link { background: transparent; padding: 1px 2px; min-height: 0; }
+QPushButton#rtm_link { background: transparent; border: none; padding: 1px 2px; min-height: 0; }
 QPushButton#rtm_link:hover { text-decoration: underline; }
 QPushButton#rtm_tool { border: 2px solid transparent; padding: 2px; }
 QPushButton#rtm_tool:checked { border-color: #1683de; background: rgba(11, 111, 194, 70); }
@@ -58,7 +62,7 @@ class Steps(QWidget):
         self.explore.setObjectName("rtm_link")
         self.paint = PaintPanel(controller)
         self.export = ExportPanel(controller, self.banner)
-        self.progress = ProgressLine(controller)
+        self.footer = Footer(controller)
         self.workbench: QWidget | None = None
         self._lay_out()
         controller.labels_changed.connect(self._mark_next)
@@ -105,6 +109,8 @@ class Steps(QWidget):
         column.setSpacing(7)
         for step in (self.images, self.discover, self.naming, self.paint, self.export):
             column.addWidget(step, int(step is self.naming))
+            # The step has its new height only after the next layout.
+            step.unfolded.connect(delay(self, partial(self._reveal, step), _LAYOUT_MS).start)
         self.scroll_area = QScrollArea()
         self.scroll_area.setWidgetResizable(True)
         self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
@@ -112,9 +118,12 @@ class Steps(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 2, 6, 2)
         layout.setSpacing(4)
-        for part in (self.bar, self.banner, self.scroll_area, self.progress):
+        for part in (self.bar, self.banner, self.scroll_area, self.footer):
             layout.addWidget(part, int(part is self.scroll_area))
         self.setMinimumWidth(380)
+
+    def _reveal(self, step: Step) -> None:
+        self.scroll_area.ensureWidgetVisible(step, 0, 0)
 
     def _mark_next(self) -> None:
         project = self._controller.project

@@ -1,4 +1,4 @@
-"""The main dock's banner, which says what to do next or what went wrong, and its progress line."""
+"""The main dock's banner, which says what to do next or what went wrong."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -10,13 +10,11 @@ from superqt import QElidingLabel
 from rtm_core import RtmError, WeightsUnavailable
 from rtm_napari.panels.step import set_state
 from rtm_napari.window import dialogs, guide
-from rtm_napari.window.controller import PREPARE, Controller
+from rtm_napari.window.controller import LEARN, Controller
 from rtm_napari.window.keys import KEYS
 from rtm_napari.window.opener import Opener
 from rtm_napari.window.text import button, explain, plain_label, plural, row
 
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
 
 Offers = Mapping[str, tuple[str, Callable[[], object]]]
 """By button text, its tooltip and what it does."""
@@ -29,7 +27,7 @@ class Banner(QFrame):
         self._controller, self._opener = controller, opener
         self._note: tuple[str, Offers, object] | None = None
         self._task: tuple[str, Offers] | None = None
-        self._no_weights = False
+        self._no_weights, self._failure = False, ""
         self.label = plain_label()
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.label.setMinimumHeight(2 * self.label.fontMetrics().lineSpacing())
@@ -43,6 +41,7 @@ class Banner(QFrame):
         controller.labels_changed.connect(self.refresh)
         controller.project_changed.connect(self._on_project)
         controller.failed.connect(self._on_failure)
+        controller.busy_changed.connect(self._on_busy)
         controller.noted.connect(self.note)
         self.refresh()
 
@@ -62,7 +61,7 @@ class Banner(QFrame):
         if self._note and self._note[2] != (project and project.revision):
             self._note = None
         problem = self._problem()
-        text, self._offers = problem or self._task or (self._note or (guide.next_step(project)[1], {}))[:2]
+        text, self._offers = problem or self._task or (self._note or (self._hint(), {}))[:2]
         self.label.setText(text)
         offers = list(self._offers.items())
         for index, control in enumerate(self.buttons):
@@ -70,7 +69,17 @@ class Banner(QFrame):
             if index < len(offers):
                 control.setText(offers[index][0])
                 explain(control, offers[index][1][0])
-        set_state(self, "problem", problem is not None)
+        set_state(self, "problem", problem is not None or text == self._failure)
+
+    def _hint(self) -> str:
+        if learning := self._controller.workers.jobs(LEARN):
+            return f"{learning[0].title}… You can go on looking and painting meanwhile."
+        return guide.next_step(self._controller.project)[1]
+
+    def _on_busy(self) -> None:
+        if self._controller.workers.jobs(LEARN):
+            self._note = None
+        self.refresh()
 
     def _press(self, index: int) -> None:
         list(self._offers.values())[index][1]()
@@ -106,7 +115,9 @@ class Banner(QFrame):
 
     def _on_failure(self, error: RtmError) -> None:
         self._no_weights |= isinstance(error, WeightsUnavailable)
-        self.refresh()
+        # napari's notification shows only its first words, and not the remedy.
+        self._failure = str(error)
+        self.note(self._failure)
 
     def _use_classic(self) -> None:
         self._controller.edit(lambda project: project.configure(features="classic"))
@@ -123,7 +134,7 @@ class Banner(QFrame):
             self._controller.run("weights", install, lambda _: self._resume(), "Reading the weights")
 
     def _resume(self) -> None:
-        self._no_weights = False
+        self._no_weights, self._note = False, None
         self.refresh()
         self._controller.resume()
 
@@ -139,57 +150,3 @@ class Banner(QFrame):
         self._controller.edit(lambda project: project.remove_images(project.missing))
 
 
-class ProgressLine(QWidget):
-    """Progress and Cancel while there is work, and otherwise the topic under the cursor or the device."""
-
-    def __init__(self, controller: Controller) -> None:
-        super().__init__()
-        self._controller, self._device, self._pointed = controller, "", ""
-        self.label = QElidingLabel()
-        self.label.setTextFormat(Qt.TextFormat.PlainText)
-        self.bar = QProgressBar()
-        self.bar.setTextVisible(False)
-        self.bar.setFixedSize(90, 10)
-        self.cancel = button("Cancel", "Stop this. Nothing that you made is lost.", controller.cancel)
-        self.setLayout(row(self.label, self.bar, self.cancel, stretch=self.label))
-        self.setFixedHeight(24)
-        controller.busy_changed.connect(self.refresh)
-        controller.workers.progressed.connect(self.refresh)
-        controller.project_changed.connect(self._find_device)
-        controller.viewer.mouse_move_callbacks.append(self._on_move)
-        self.refresh()
-
-    def refresh(self) -> None:
-        jobs = [job for job in self._controller.workers.jobs() if job.title]
-        self.bar.setVisible(bool(jobs))
-        self.cancel.setVisible(bool(jobs))
-        if not jobs:
-            self.label.setText(self._pointed or self._device)
-            return
-        job = min(jobs, key=lambda job: (not job.status[0], job.channel == PREPARE))
-        stage, done, total = job.status
-        self.bar.setRange(0, 1000 if total else 0)
-        self.bar.setValue(1000 * done // max(total, 1))
-        self.label.setText(f"{stage or job.title}…" + (f" {100 * done // total}%" if total else ""))
-
-    def _on_move(self, viewer: object, event: Any) -> None:
-        controller = self._controller
-        topic = controller.canvas.maps.describe(controller.data_position(event.position))
-        pointed = topic and f"{topic}   ({KEYS['hide overlays']} hides the colours)"
-        if pointed != self._pointed:
-            self._pointed = pointed
-            self.refresh()
-
-    def _find_device(self) -> None:
-        def find(snapshot: "Snapshot", _: object) -> str:
-            if snapshot.feature_settings.features != "deep":
-                return "Classic features, running on CPU"
-            from rtm_core.features.backbone import device
-
-            return f"Deep features, running on {device()}"
-
-        self._controller.run("device", find, self._show_device)
-
-    def _show_device(self, text: str) -> None:
-        self._device = text
-        self.refresh()
