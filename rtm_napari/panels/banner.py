@@ -1,20 +1,16 @@
 """The main dock's banner, which says what to do next or what went wrong."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QProgressBar, QVBoxLayout, QWidget
-from superqt import QElidingLabel
+from qtpy.QtWidgets import QFrame, QVBoxLayout
 
 from rtm_core import RtmError, WeightsUnavailable
 from rtm_napari.panels.step import set_state
 from rtm_napari.window import dialogs, guide
 from rtm_napari.window.controller import LEARN, Controller
-from rtm_napari.window.keys import KEYS
 from rtm_napari.window.opener import Opener
 from rtm_napari.window.text import button, explain, plain_label, plural, row
-
 
 Offers = Mapping[str, tuple[str, Callable[[], object]]]
 """By button text, its tooltip and what it does."""
@@ -148,5 +144,3 @@ class Banner(QFrame):
 
     def _remove_missing(self) -> None:
         self._controller.edit(lambda project: project.remove_images(project.missing))
-
-

@@ -7,8 +7,8 @@ from napari.layers import Shapes
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QMenu, QWidget
 
-from rtm_napari.panels.regions import RegionsPanel
 from rtm_napari.panels.banner import Banner
+from rtm_napari.panels.regions import RegionsPanel
 from rtm_napari.panels.step import Step
 from rtm_napari.window import dialogs, exclusion, guide, user_layers
 from rtm_napari.window.controller import Controller

@@ -59,7 +59,7 @@ class RegionsPanel(QWidget):
     def _show_borders(self, shown: bool) -> None:
         if shown:
             self._controller.show_overlay(
-                LAYER, borders, fine=True, opacity=0.4, colormap=label_colors({1: "#ffe600"})
+                LAYER, borders, fine=True, opacity=0.5, colormap=label_colors({1: "#00c8ff"})
             )
         else:
             self._controller.canvas.overlays.conceal(LAYER)

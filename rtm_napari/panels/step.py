@@ -1,11 +1,14 @@
 """The frame of one numbered step: a heading, its controls, and settings that are folded away."""
 
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QLayout, QPushButton, QVBoxLayout, QWidget
 
 from rtm_napari.window.text import button, plain_label, row
 
 
 class Step(QWidget):
+    unfolded = Signal()
+
     def __init__(self, number: int, title: str) -> None:
         super().__init__()
         self._number = plain_label(str(number), wrap=False)
@@ -31,6 +34,7 @@ class Step(QWidget):
         link.setCheckable(True)
         link.toggled.connect(content.setVisible)
         link.toggled.connect(lambda open: link.setText(f"{text} {'▾' if open else '▸'}"))
+        link.clicked.connect(lambda: self.unfolded.emit() if link.isChecked() else None)
         self.header.addWidget(link)
         self.add(content)
         content.hide()

@@ -5,13 +5,13 @@ from functools import partial
 
 from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
+from rtm_napari.panels.banner import Banner
 from rtm_napari.panels.discover import DiscoverPanel
 from rtm_napari.panels.export import ExportPanel
+from rtm_napari.panels.footer import Footer
 from rtm_napari.panels.images import ImagesPanel
 from rtm_napari.panels.paint import PaintPanel
 from rtm_napari.panels.project_bar import ProjectBar
-from rtm_napari.panels.banner import Banner
-from rtm_napari.panels.footer import Footer
 from rtm_napari.panels.step import Step, set_state
 from rtm_napari.panels.topics import TopicsPanel
 from rtm_napari.window import guide

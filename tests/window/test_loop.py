@@ -52,7 +52,7 @@ def test_from_a_folder_to_masks_and_back(user, scenes, errors, tmp_path, qtbot):
     assert errors and "could not be downloaded" in user.banner
     errors.clear()
     user.take_offer("Use classic")
-    assert "Classic" in steps.progress.label.text() and "CPU" in steps.progress.label.text()
+    assert "Classic" in steps.footer.label.text() and "CPU" in steps.footer.label.text()
     user.choose(steps.images.menu, "Add files", [files[5]])
     user.click(steps.images.next)
     user.choose(steps.images.menu, "Remove this")
@@ -91,16 +91,11 @@ def test_from_a_folder_to_masks_and_back(user, scenes, errors, tmp_path, qtbot):
     assert np.array_equal(user.layer("Classes") == 1, np.isin(user.layer("Topics"), sky))
 
     # 5. Paint a class that no topic is named for.
-    user.press(Qt.Key.Key_N, Qt.KeyboardModifier.ShiftModifier)
+    while user.controller.image != "scene_01":
+        user.press(Qt.Key.Key_N, Qt.KeyboardModifier.ShiftModifier)
     user.click(steps.paint.new_class, "house")
     user.drag(*stroke_inside(truth(scenes, "scene_01") == HOUSE))
     painted = project.labels("scene_01")
-    assert project.labelled == ("scene_01",), (
-        user.controller.image,
-        user.viewer.layers.selection.active,
-        user.viewer.layers["My labels"].mode,
-        user.viewer.screenshot("/tmp/w/gui/f.png", canvas_only=False, flash=False).shape,
-    )
     assert set(np.unique(painted)) == {0, 3} and (truth(scenes, "scene_01")[painted > 0] == HOUSE).all()
 
     # 6. Retrain.

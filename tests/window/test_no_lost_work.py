@@ -86,10 +86,10 @@ def test_painting_during_training_and_cancelling(user, show, trained):
     try:
         model = trained.model
         controller.learn("Training", slow)
-        user.click(user.steps.progress.cancel, wait=False)
+        user.click(user.steps.footer.cancel, wait=False)
         gate.set()
         user.settle()
-        assert trained.model is model and not user.steps.progress.cancel.isVisible()
+        assert trained.model is model and not user.steps.footer.cancel.isVisible()
 
         gate.clear()
         controller.learn("Training", slow)

@@ -64,7 +64,8 @@ class User:
         table = self.steps.topics.table
         index = table.topics.index([row.topic for row in table.topics.rows].index(topic), Column.NAME)
         table.scrollTo(index)
-        QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(index).center())
+        if table.currentIndex() != index or table.state() != table.State.EditingState:
+            QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(index).center())
         (editor,) = [box for box in table.findChildren(QLineEdit) if box.isVisible()]
         QTest.keyClicks(editor, name)
         QTest.keyClick(editor, Qt.Key.Key_Return)

@@ -1,0 +1,84 @@
+"""The last line of the main dock."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QProgressBar, QWidget
+from superqt import QElidingLabel
+
+from rtm_napari.window.controller import PREPARE, Controller
+from rtm_napari.window.keys import KEYS
+from rtm_napari.window.text import button, row
+
+if TYPE_CHECKING:
+    from rtm_core.project.snapshot import Snapshot
+
+
+class Footer(QWidget):
+    """Progress and Cancel while there is work, and otherwise the topic under the cursor or the device."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller, self._device, self._pointed = controller, "", ""
+        self.label = QElidingLabel()
+        self.label.setTextFormat(Qt.TextFormat.PlainText)
+        self.bar = QProgressBar()
+        self.bar.setTextVisible(False)
+        self.bar.setFixedSize(90, 10)
+        self.cancel = button("Cancel", "Stop this. Nothing that you made is lost.", controller.cancel)
+        self.show_all = button(
+            "Show all", "Stop lighting up one topic.", lambda: controller.select_topic(None)
+        )
+        self.setLayout(row(self.label, self.show_all, self.bar, self.cancel, stretch=self.label))
+        self.setFixedHeight(24)
+        controller.busy_changed.connect(self.refresh)
+        controller.workers.progressed.connect(self.refresh)
+        controller.selection_changed.connect(self.refresh)
+        controller.model_changed.connect(self._point_at)
+        controller.image_changed.connect(self._point_at)
+        controller.project_changed.connect(self._find_device)
+        controller.viewer.mouse_move_callbacks.append(self._on_move)
+        self.refresh()
+
+    def refresh(self) -> None:
+        jobs = [job for job in self._controller.workers.jobs() if job.title]
+        self.bar.setVisible(bool(jobs))
+        self.cancel.setVisible(bool(jobs))
+        selected = self._controller.selected_topic
+        self.show_all.setVisible(selected is not None)
+        if not jobs:
+            self.label.setText(
+                self._pointed or (f"Topic {selected} is lit up." if selected else self._device)
+            )
+            return
+        job = min(jobs, key=lambda job: (not job.status[0], job.channel == PREPARE))
+        stage, done, total = job.status
+        self.bar.setRange(0, 1000 if total else 0)
+        self.bar.setValue(1000 * done // max(total, 1))
+        self.label.setText(f"{stage or job.title}…" + (f" {100 * done // total}%" if total else ""))
+
+    def _on_move(self, viewer: object, event: Any) -> None:
+        self._point_at(self._controller.data_position(event.position))
+
+    def _point_at(self, pixel: tuple[int, int] | None = None) -> None:
+        topic = self._controller.canvas.maps.describe(pixel)
+        pointed = topic and f"{topic}   ({KEYS['hide overlays']} hides the colours)"
+        if pointed != self._pointed:
+            self._pointed = pointed
+            self.refresh()
+
+    def _find_device(self) -> None:
+        def find(snapshot: Snapshot, _: object) -> str:
+            if snapshot.feature_settings.features != "deep":
+                return "Classic features, running on CPU"
+            from rtm_core.features.backbone import device
+
+            return f"Deep features, running on {device()}"
+
+        self._controller.run("device", find, self._show_device)
+
+    def _show_device(self, text: str) -> None:
+        self._device = text
+        self.refresh()
