@@ -118,6 +118,8 @@ def test_every_kind_of_result_agrees_with_the_mask(trained, out):
     assert [int(row["pixels"]) for row in areas] == np.bincount(mask.ravel(), minlength=6)[1:].tolist()
     assert [row["class"] for row in areas] == ["<b>x</b>", "'=1+1", "a/b", "細胞", "water"]
     assert {row["area"] for row in areas} == {""}
+    largest, dominant = max(areas, key=lambda row: int(row["pixels"])), table(out / "dominant.csv")[-1]
+    assert dominant == {column: largest[column] for column in ("image", "id", "class", "fraction")}
     sizes = [region.area for region in measure.regionprops(measure.label(mask, connectivity=1))]
     assert sorted(int(row["pixels"]) for row in objects) == sorted(size for size in sizes if size >= 30)
     assert sum(int(row["objects"]) for row in counts) == len(objects)

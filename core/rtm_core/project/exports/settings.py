@@ -29,7 +29,7 @@ class ExportSettings(Settings):
     areas: bool = Field(
         False,
         title="Table of areas",
-        description="Also write areas.csv: the area of each class in each image.",
+        description="Also write the area of each class in each image, and which class is largest.",
     )
     objects: bool = Field(
         False,

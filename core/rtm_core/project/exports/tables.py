@@ -1,5 +1,6 @@
 """The tables of an export, which cover all its images."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ class Tables:
         if model_of(self.snapshot).categories:
             tables["categories.csv"] = self.categories
         if self.settings.areas:
-            tables["areas.csv"] = self.areas
+            tables |= {"areas.csv": self.areas, "dominant.csv": self.dominant}
         if self.settings.objects:
             tables |= {"objects.csv": self.objects, "object_counts.csv": self.object_counts}
         return dict(tables)
@@ -63,6 +64,15 @@ class Tables:
                 for id, name in names.items():
                     count = pixels.get(id, 0)
                     yield result.name, plane, id, name, count, round(count / total, 6), *_area(result, count)
+
+    def dominant(self, results: Results) -> Rows:
+        """What covers most of each image: with topics, Spatial-LTM's class for it (eq. 3)."""
+        yield "image", *self._heading[2:], "fraction"
+        names = self._names
+        for result in results:
+            pixels = sum(map(Counter, result.pixels), Counter[int]())
+            id = max(names.keys() & pixels.keys(), key=lambda id: (pixels[id], -id), default=0)
+            yield result.name, id, names.get(id), round(pixels[id] / max(pixels.total(), 1), 6)
 
     def objects(self, results: Results) -> Rows:
         yield *self._heading, "object", "pixels", "area", "unit", "x", "y", "left", "top", "width", "height"
