@@ -57,6 +57,13 @@ class ModelSettings(Settings):
         description="How many kinds of thing to look for. 0 picks a number from the images.",
     )
     seed: int = Field(0, ge=0, le=2**31 - 1, title="Seed", description="The same seed gives the same result.")
+    image_groups: int = Field(
+        0,
+        ge=0,
+        le=100,
+        title="Image groups",
+        description="If no image has a category, sort the images into this many by their look. 0 does not.",
+    )
     model: Literal["rtm", "spatial-ltm", "mrf-lda", "lda"] = Field(
         "rtm",
         title="Model",

@@ -25,6 +25,7 @@ DISCOVERY_WEIGHTS = {
     "contrast": 0.1,
     "texture": 0.1,
     "scores": 0.5,
+    "subject": 0.2,
 }
 _CLUSTERS = 400
 _ANCHORS = 2400

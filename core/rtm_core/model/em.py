@@ -111,7 +111,7 @@ def _references(lesson: Lesson, recipe: Recipe, kernel: Kernel, rng: np.random.G
     count = (
         recipe.references
         if recipe.growth
-        else int(np.clip(lesson.painted.sum() // 10, recipe.references, 2000))
+        else int(np.clip(lesson.painted.sum() // 7, recipe.references, 2000))
     )
     weights = lesson.weights + 0.3 * lesson.weights.mean()
     rows = np.argsort(rng.exponential(size=len(weights)) / weights)[: 5 * count]

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numba import njit
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from rtm_core.arrays import Array
 from rtm_core.model.batch import Batch
@@ -20,6 +21,7 @@ GAUSSIAN_WEIGHTS = {
     "contrast": 0.1,
     "texture": 0.1,
     "scores": 0.2,
+    "subject": 0.2,
 }
 INTERSECTION_WEIGHTS = {"sift": 1.0, "hue": 0.25, "shape": 0.01, "own": 1.0, "scores": 0.1}
 
@@ -37,7 +39,7 @@ class Kernel:
         if not self.intersection:
             scales = self.space.scales(self.weights)
             return gaussian(these.points * scales, those.points * scales)
-        ours, theirs = self._histograms(these), self._histograms(those).tocsc()
+        ours, theirs = self._histograms(these), _by_word(self, those)
         sums = _intersect(
             ours.indptr, ours.indices, ours.data, theirs.indptr, theirs.indices, theirs.data, len(those)
         )
@@ -55,6 +57,12 @@ class Kernel:
         weights = np.array([self.weights[name] for name in blocks])
         shares = words.data * weights[block] / np.bincount(cell, words.data)[cell]
         return csr_array((shares.astype(np.float32), words.indices, words.indptr), words.shape)
+
+
+@lru_cache(maxsize=2)
+def _by_word(kernel: Kernel, batch: Batch) -> csc_array:
+    """Kept, because every image is compared with the same training regions and reference points."""
+    return kernel._histograms(batch).tocsc()
 
 
 def gaussian(these: Array, those: Array) -> Array:

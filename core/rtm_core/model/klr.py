@@ -8,7 +8,7 @@ import numpy as np
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.model.batch import Batch
 from rtm_core.model.kernels import Kernel
-from rtm_core.model.numerics import sigmoid, softplus
+from rtm_core.model.numerics import positive_inverse, sigmoid, softplus
 
 _CHUNK = 2048
 
@@ -123,10 +123,11 @@ class KlrFit:
 
     def _inverse(self, design: Array, weights: Array, mean: Array, penalty: Array) -> Array:
         if self._inverted is None or not np.array_equal(self._inverted[0], weights):
-            weighted = (design - mean) * np.sqrt(weights / 4)[:, None]
+            weighted = design - mean
+            weighted *= np.sqrt(weights / 4)[:, None]
             hessian = weighted.T @ weighted + penalty
             hessian[np.diag_indices_from(hessian)] += 2e-5 * np.trace(hessian) / len(hessian) ** 0.5 + 1e-6
-            self._inverted = weights, np.linalg.inv(hessian)
+            self._inverted = weights, positive_inverse(hessian)
         return self._inverted[1]
 
     def scores(self) -> Array:

@@ -14,11 +14,12 @@ from rtm_core.model.categories import Categories
 from rtm_core.model.corpus import Corpus, Supervision
 from rtm_core.model.discovery import Discovery, free_ids
 from rtm_core.model.em import run_em
+from rtm_core.model.groups import group_images
 from rtm_core.model.kernels import GAUSSIAN_WEIGHTS, INTERSECTION_WEIGHTS, Kernel
 from rtm_core.model.lesson import compose
 from rtm_core.model.numerics import spread
 from rtm_core.model.recipe import recipe_for
-from rtm_core.model.sampling import Sampler
+from rtm_core.model.sampling import Part, Sampler
 from rtm_core.model.space import Space
 from rtm_core.model.topic_model import TopicModel
 from rtm_core.model.validation import choose
@@ -172,11 +173,22 @@ class Learner:
                 self._spaces = {key: Space.fit(corpus.load(documents), len(documents), vocabularies)}
             return self._spaces[key]
 
-    def _pool(self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress) -> Batch:
+    def _surveyed(
+        self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress
+    ) -> list[Part]:
         recipe = recipe_for(settings).model_copy(update=_SURVEY)
         with self._lock:
-            parts = self._survey.draw(corpus, space, Supervision(), recipe, settings.seed, progress)
-        return Batch.join([part.batch for part in parts])
+            return self._survey.draw(corpus, space, Supervision(), recipe, settings.seed, progress)
+
+    def _pool(self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress) -> Batch:
+        return Batch.join([part.batch for part in self._surveyed(corpus, space, settings, progress)])
+
+    def _image_groups(
+        self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress
+    ) -> dict[int, str]:
+        parts = self._surveyed(corpus, space, settings, progress)
+        names = group_images(np.vstack([part.batch.images for part in parts]), settings.image_groups)
+        return {part.document: name for part, name in zip(parts, names, strict=True)}
 
     def _find(
         self, corpus: Corpus, settings: ModelSettings, count: int, progress: Progress
@@ -228,6 +240,11 @@ class Learner:
         progress: Progress,
     ) -> TopicModel:
         topics, names = _topics_for(candidates, discovery, supervision)
+        trained = bool(supervision.votes or supervision.names or supervision.categories)
+        if settings.image_groups > 1 and not supervision.categories:
+            supervision = replace(
+                supervision, categories=self._image_groups(corpus, space, settings, progress)
+            )
         recipe, rng = recipe_for(settings), np.random.default_rng(settings.seed)
         with self._lock:
             parts = self._lessons.draw(corpus, space, supervision, recipe, settings.seed, progress)
@@ -252,7 +269,6 @@ class Learner:
             classifier = Categories.fit(
                 categories, posterior, groups, recipe.appearance != "gaussian", evidence
             )
-        trained = bool(supervision.votes or supervision.names or supervision.categories)
         return TopicModel(tuple(topics), names, settings, trained, history, parameters, discovery, classifier)
 
 

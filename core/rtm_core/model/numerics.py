@@ -60,6 +60,15 @@ def group_means(points: Array, weights: Array, members: Array) -> Array:
     return csr_array((shares, (members, np.arange(len(points))))) @ points
 
 
+def positive_inverse(matrix: Array) -> Array:
+    """The inverse of a positive definite matrix, in its own precision; several times faster than `inv`."""
+    from scipy.linalg import cholesky, get_lapack_funcs
+
+    (invert,) = get_lapack_funcs(("potri",), (matrix,))
+    upper, _ = invert(cholesky(matrix, check_finite=False), overwrite_c=True)
+    return upper + np.triu(upper, 1).T
+
+
 def spread(total: int, count: int) -> Array:
     """Up to `count` indices below `total`, evenly spaced."""
     count = min(count, total)

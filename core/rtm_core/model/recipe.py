@@ -34,7 +34,7 @@ class Recipe(BaseModel):
     regularisation: float = 0.1
     """μ."""
     regularisation_per_region: float = 0.0
-    references: int = 600
+    references: int = 400
     growth: int = 0
     """Reference points added in each round, from the worst explained regions."""
     rounds: int = 2
@@ -44,7 +44,7 @@ class Recipe(BaseModel):
     weighted: bool = True
     """Whether regions are weighted by their labels and class. If not, each counts as one."""
     pool_documents: int = 48
-    pool_regions: int = 5000
+    pool_regions: int = 4000
 
     hard_labels: bool = False
     validate_features: bool = True

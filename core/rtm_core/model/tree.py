@@ -3,11 +3,13 @@
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.model.numerics import unit
+from rtm_core.model.numerics import group_means, unit
 
 _MASS_POWER = 0.18
 _DISTINCT = 0.5
 """Left to itself, merging keeps apart the groups that are further apart than this cosine distance."""
+_LEAST_SHARE = 0.08
+"""Of an even share of the pixels."""
 _FEWEST, _MOST = 6, 30
 
 
@@ -41,11 +43,26 @@ def merge_order(centres: Array, masses: Array) -> tuple[Array, Array]:
 
 
 def cut(centres: Array, masses: Array, count: int) -> Array:
-    """The group of each cluster, from 0 for the largest. With a `count` of 0, merging stops by itself."""
-    pairs, distances = merge_order(centres - np.average(centres, 0, masses), masses)
-    count = count or int(np.clip(1 + (distances > _DISTINCT).sum(), _FEWEST, _MOST))
-    groups = np.arange(len(masses))
-    for kept, absorbed in pairs[: max(len(masses) - count, 0)]:
-        groups[groups == absorbed] = kept
-    _, groups = np.unique(groups, return_inverse=True)
-    return np.argsort(np.argsort(-np.bincount(groups, masses), kind="stable"))[groups]
+    """The group of each cluster, from 0 for the largest. With a `count` of 0, merging stops by itself.
+
+    A few stray clusters are not worth a topic: they do not count, and join the nearest group that does.
+    """
+    centres, masses = centres - np.average(centres, 0, masses), masses / masses.sum()
+    pairs, distances = merge_order(centres, masses)
+    levels = [np.arange(len(masses))]
+    for kept, absorbed in pairs:
+        levels.append(np.where(levels[-1] == absorbed, kept, levels[-1]))
+    if not count:
+        distinct = np.bincount(levels[int((distances <= _DISTINCT).sum())], masses)
+        count = int(np.clip((distinct >= _LEAST_SHARE / _FEWEST).sum(), _FEWEST, _MOST))
+    enough = [
+        level for level in levels if (np.bincount(level, masses) >= _LEAST_SHARE / count).sum() == count
+    ]
+    _, groups = np.unique(enough[-1] if enough else levels[max(len(masses) - count, 0)], return_inverse=True)
+    means, largest = (
+        unit(group_means(centres, masses, groups)),
+        np.argsort(-np.bincount(groups, masses))[:count],
+    )
+    hosts = (means @ means[largest].T).argmax(1)
+    hosts[largest] = np.arange(len(largest))
+    return np.argsort(np.argsort(-np.bincount(hosts[groups], masses), kind="stable"))[hosts[groups]]

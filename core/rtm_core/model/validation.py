@@ -10,7 +10,7 @@ from rtm_core.model.evidence import ImageRegression, presence_term
 from rtm_core.model.kernels import Kernel
 from rtm_core.model.lesson import Lesson
 from rtm_core.model.location import fit_location, location_term
-from rtm_core.model.numerics import one_hot
+from rtm_core.model.numerics import one_hot, positive_inverse
 from rtm_core.model.recipe import Recipe
 
 _FILTERS = ("colour", "relative", "contrast", "texture")
@@ -64,7 +64,7 @@ class _Trial:
         return len(np.unique(self.targets[self.testable].argmax(1))) > 1
 
     def held_out(self, kernel: Kernel, ridge: float) -> Array:
-        inverse = np.linalg.inv(
+        inverse = positive_inverse(
             kernel(self.regions, self.regions) + np.float32(ridge) * np.eye(len(self.rows), dtype="f4")
         )
         scores = self.targets - self.targets.mean(0)
@@ -106,7 +106,7 @@ def choose(
     if recipe.validate_features:
         kernel = _best_kernel(trial, kernel)
         if kernel.intersection:
-            fits = {m: trial.held_out(kernel, 4 * m * regularisation / trial.density) for m in (1, 0.1, 0.01)}
+            fits = {m: trial.held_out(kernel, 4 * m * regularisation / trial.density) for m in (1, 10, 0.1)}
             regularisation *= min(fits, key=lambda multiple: trial.errors(fits[multiple]).sum())
         choices = replace(choices, kernel=kernel, regularisation=regularisation)
     if masks:

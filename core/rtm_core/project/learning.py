@@ -1,4 +1,8 @@
-"""Discovery, training and topic edits: from a snapshot, through the learner, to an outcome."""
+"""Discovery, training and topic edits: from a snapshot, through the learner, to an outcome.
+
+BLAS keeps to one thread throughout. Its sums would otherwise differ with whatever else is running, and its
+threads spin when the cores are busy.
+"""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -13,7 +17,7 @@ from rtm_core.progress import Progress
 from rtm_core.project.collection import Collection
 from rtm_core.project.configuring import changed
 from rtm_core.project.outcome import Outcome, Overlap, inherit
-from rtm_core.project.pool import map_in_order
+from rtm_core.project.pool import map_in_order, serial_libraries
 from rtm_core.project.state import ModelRecord
 from rtm_core.project.tiles import Tile, spread
 from rtm_core.project.workspace import encode
@@ -93,6 +97,7 @@ class _Lesson:
         return before[old_regions[both]], after[new_regions[both]], None
 
 
+@serial_libraries()
 def discover(snapshot: "Snapshot", progress: Progress, rest: bool, fields: dict[str, Any]) -> Outcome:
     settings = changed(snapshot.model_settings, fields)
     snapshot.workspace.library.rescan()
@@ -106,6 +111,7 @@ def discover(snapshot: "Snapshot", progress: Progress, rest: bool, fields: dict[
     return lesson.outcome("Discover in the rest", model, tuple(snapshot.state.legend.names), compare=True)
 
 
+@serial_libraries()
 def train(snapshot: "Snapshot", progress: Progress, fields: dict[str, Any]) -> Outcome:
     state = snapshot.state
     if not (state.labels or state.categories or state.model):
@@ -126,6 +132,7 @@ def train(snapshot: "Snapshot", progress: Progress, fields: dict[str, Any]) -> O
     return replace(outcome, record=record, overlap=carried.overlap if carried else None)
 
 
+@serial_libraries()
 def merge(snapshot: "Snapshot", ids: tuple[int, ...], progress: Progress) -> Outcome:
     old = _editable_model(snapshot, ids)
     if len(ids) < 2:
@@ -135,6 +142,7 @@ def merge(snapshot: "Snapshot", ids: tuple[int, ...], progress: Progress) -> Out
     return lesson.outcome("Merge topics", model, old.topics)
 
 
+@serial_libraries()
 def split(snapshot: "Snapshot", id: int, progress: Progress) -> Outcome:
     old = _editable_model(snapshot, (id,))
     lesson = _Lesson(snapshot, progress)
@@ -142,6 +150,7 @@ def split(snapshot: "Snapshot", id: int, progress: Progress) -> Outcome:
     return lesson.outcome("Split topic", model, old.topics)
 
 
+@serial_libraries()
 def recount(snapshot: "Snapshot", count: int, progress: Progress) -> Outcome:
     old = _editable_model(snapshot)
     if count < 1:

@@ -37,6 +37,7 @@ class _SerialLibraries:
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        import scipy.linalg  # noqa: F401  It has a BLAS of its own, and only loaded ones can be limited.
         from threadpoolctl import threadpool_limits
 
         with self._lock:
