@@ -8,6 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QMenu, QWidget
 
 from rtm_napari.panels.banner import Banner
+from rtm_napari.panels.image_facts import ImageFacts
 from rtm_napari.panels.regions import RegionsPanel
 from rtm_napari.panels.step import Step
 from rtm_napari.window import dialogs, exclusion, guide, user_layers
@@ -26,6 +27,8 @@ class ImagesPanel(Step):
         self._start, self._browser = self._make_start(), self._make_browser()
         self.add(self._start)
         self.add(self._browser)
+        self.facts = ImageFacts(controller)
+        self.header.addWidget(self.facts, 3)
         self.regions = RegionsPanel(controller)
         self.regions_link = self.fold(
             "Regions", "How finely images are cut, and what is measured.", self.regions

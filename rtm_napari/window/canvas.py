@@ -183,8 +183,8 @@ class Canvas(QObject):
             self._look_at(world)
         moved, self.plane = plane != self.plane, plane
         reframed = self._reframe(fresh)
-        for axis, value in enumerate(world[:-2], dims.ndim - pixels.ndim):
-            dims.set_point(axis, value)
+        if pixels.plane_shape:
+            dims.set_point(range(dims.ndim - pixels.ndim, dims.ndim - 2), list(world[:-2]))
         if (moved or reframed) and not self._moving:
             self.strokes.keep_only(plane)
             self.redraw()

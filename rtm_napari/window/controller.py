@@ -18,7 +18,7 @@ from rtm_napari.window.history import History
 from rtm_napari.window.layers import Kind
 from rtm_napari.window.overlays import Compute
 from rtm_napari.window.text import literal, warn_skipped
-from rtm_napari.window.workers import Job, Work, Workers
+from rtm_napari.window.workers import LONG_PATIENCE, SHORT_PATIENCE, Job, Work, Workers
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -31,7 +31,6 @@ T = TypeVar("T")
 Lesson = Callable[["Snapshot", Progress], "Outcome"]
 LEARN, CHANGE, PREPARE = "learn", "change", "prepare"
 RETRAINING = "Training"
-_SHORT_PATIENCE, _LONG_PATIENCE = 0.5, 5.0
 
 
 class Controller(QObject):
@@ -173,7 +172,7 @@ class Controller(QObject):
             and all(is_whole(entry.shape) for entry in project.state.images.values())
         ):
             job = Job(PREPARE, partial(self._freeze, _prepare), warn_skipped, "Preparing images")
-            job.patience = _LONG_PATIENCE if project.topics else 0
+            job.patience = LONG_PATIENCE if project.topics else 0
             self.workers.submit(job)
 
     def resume(self) -> None:
@@ -190,6 +189,7 @@ class Controller(QObject):
         done: Callable[[Any], object],
         title: str | None = None,
         urgent: bool = False,
+        patience: float = 0,
     ) -> None:
         """Work on a snapshot in a worker. Only the newest request of a channel is answered.
 
@@ -198,7 +198,7 @@ class Controller(QObject):
         if self.project:
             if title:
                 self.canvas.strokes.flush()
-            patience = 0 if title or urgent else _SHORT_PATIENCE
+            patience = patience or (0 if title or urgent else SHORT_PATIENCE)
             self.workers.submit(Job(channel, partial(self._freeze, work), done, title, urgent, patience))
 
     def cancel(self, channel: str | None = None) -> None:
@@ -279,7 +279,7 @@ class Controller(QObject):
     def _adopt(self, then: Callable[[], object] | None, outcome: Outcome) -> None:
         self._unfinished = None
         for job in self.workers.jobs(PREPARE):
-            job.patience = _LONG_PATIENCE
+            job.patience = LONG_PATIENCE
         if self.changing:
             self.change(
                 "Saving the model", lambda project, _: project.apply(outcome), lambda _: then and then()

@@ -25,8 +25,10 @@ from rtm_napari.window.workers import Job, delay
 if TYPE_CHECKING:
     from rtm_core.project.project import Project
 
-Fill = Callable[["Project", Progress, "str | None"], Any]
-"""Adds images to a project, with the axes that the user chose if they were asked."""
+Answers = tuple[str, ...]
+"""The axes that the user has chosen so far."""
+Fill = Callable[["Project", Progress, Answers], Any]
+"""Adds images to a project."""
 _OPEN = "open"
 
 
@@ -71,7 +73,7 @@ class Opener(QObject):
             return
         arrays = [user_layers.Frozen.of(group) for group in groups]
 
-        def fill(project: Project, progress: Progress, axes: str | None) -> list[str]:
+        def fill(project: Project, progress: Progress, axes: Answers) -> list[str]:
             # Any question about axes comes before the first copy.
             plans = [array.plan(axes) for array in arrays]
             return [add(project, progress) for add in plans]
@@ -102,13 +104,13 @@ class Opener(QObject):
         self._controller.workers.submit(Job("earlier", lambda: lambda _: _earlier(), done))
 
     def _gather(
-        self, fill: Fill, done: Callable[[Any], object], origin: str | None = None, axes: str | None = None
+        self, fill: Fill, done: Callable[[Any], object], origin: str | None = None, axes: Answers = ()
     ) -> None:
         """Fill the open project, or a new one if there is none or `origin` is given."""
 
         def ask(error: AmbiguousAxes) -> None:
             if chosen := user_layers.ask_axes(self._parent, error):
-                self._gather(fill, done, origin, chosen)
+                self._gather(fill, done, origin, (*axes, chosen))
 
         def make(progress: Progress) -> tuple[Project, Any]:
             from rtm_core import Project
@@ -166,7 +168,19 @@ class Opener(QObject):
 
 
 def _adding(paths: Sequence[Path]) -> Fill:
-    return lambda project, progress, axes: project.add_images(paths, axes, progress)
+    """One answer serves a whole folder, so a second question means that its files cannot share one."""
+
+    def add(project: Project, progress: Progress, answers: Answers) -> object:
+        try:
+            return project.add_images(paths, answers[0] if answers else None, progress)
+        except AmbiguousAxes as error:
+            if not answers:
+                raise
+            raise RtmError(
+                f"{error.path} has other axes than the rest. Move it, and add it by itself."
+            ) from error
+
+    return add
 
 
 def _opened(folder: Path) -> Project:

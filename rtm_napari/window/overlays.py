@@ -15,6 +15,7 @@ from rtm_core.images.window import Window
 from rtm_core.progress import Progress
 from rtm_napari.window.frames import Frame
 from rtm_napari.window.layers import Kind, Rank, Sheet, Shelf
+from rtm_napari.window.workers import LONG_PATIENCE
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 Compute = Callable[["Snapshot", str, int, Window], Array | None]
 """From a snapshot, an image, a plane and a window to the values over that window, or None for nothing."""
 Cells = tuple[slice, slice]
+_QUICK_PIXELS = 2048 * 2048
 
 
 class Drawing:
@@ -96,8 +98,14 @@ def stream(
         tiles.sort(key=lambda tile: math.dist(_middle(tile.core), _middle(seen)))
         yield from filter(None, snapshot.map_tiles(piece, tiles, progress))
 
-    # A huge image fills in for minutes, which must not hold up the panels.
-    controller.run(channel, work, lambda item: draw(*item), urgent=urgent and frame.step == 1)
+    def done(item: tuple[Cells, Array]) -> None:
+        draw(*item)
+
+    if math.prod(frame.window.shape) <= _QUICK_PIXELS:
+        controller.run(channel, work, done, urgent=urgent)
+    else:
+        # This may take minutes, so it shows progress and gives way to training.
+        controller.run(channel, work, done, "Drawing" if urgent else None, patience=LONG_PATIENCE)
 
 
 def _middle(window: Window) -> tuple[float, float]:

@@ -123,9 +123,10 @@ class Picture:
 
 
 def _placement(pixels: Pixels) -> dict[str, Any]:
-    usual = {"scale": (1.0,) * pixels.ndim, "translate": (0.0,) * pixels.ndim}
-    return usual | {
-        key: value for key, value in pixels.placement.items() if key in usual and len(value) == pixels.ndim
+    """The stored one may have further axes, of length one."""
+    given, ndim = pixels.placement, pixels.ndim
+    return {
+        key: (*[usual] * ndim, *given.get(key, ()))[-ndim:] for key, usual in (("scale", 1), ("translate", 0))
     }
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -103,11 +104,17 @@ class Frozen:
             str(first.units[-1]),
         )
 
-    def plan(self, chosen: str | None) -> Callable[[Project, Progress], str]:
+    def plan(self, answers: Sequence[str]) -> Callable[[Project, Progress], str]:
         """How to add the image and get its name: by a link to its file if possible, and else by a copy.
 
-        Raises `AmbiguousAxes` unless the axes `chosen` settle them.
+        Raises `AmbiguousAxes` unless one of the axes in `answers` fits.
         """
+        for chosen in answers:
+            with suppress(AmbiguousAxes):
+                return self._plan(chosen)
+        return self._plan(None)
+
+    def _plan(self, chosen: str | None) -> Callable[[Project, Progress], str]:
         if self.file and self._is_shown(self.file, chosen):
             return partial(_link, self.file, chosen)
         return partial(self._copy, self._axes(chosen))

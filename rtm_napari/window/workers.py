@@ -15,6 +15,7 @@ from rtm_core import Cancelled, RtmError
 from rtm_core.progress import Progress
 
 Work = Callable[[Progress], Any]
+SHORT_PATIENCE, LONG_PATIENCE = 0.5, 5.0
 _REPORT_SECONDS = 0.05
 _USUAL_SWITCH_SECONDS, _QUICK_SWITCH_SECONDS = sys.getswitchinterval(), 0.0005
 """The main thread waits this long for a busy worker after each call into Qt, hundreds of times a frame."""

@@ -92,6 +92,24 @@ def test_a_stack_follows_the_sliders(user, classic, picture, tmp_path):
     assert not project.labelled
 
 
+def test_time_series_with_channels_beside_a_flat_image(user, classic):
+    values = np.random.default_rng(0).integers(0, 255, (2, 3, 2, 40, 50), np.uint8)
+    user.viewer.add_image(values, name="movie", scale=(1, 5, 1, 2, 2))
+    user.viewer.add_image(values[0, 0], name="flat")
+    user.settle()
+    user.click(
+        user.steps.images.use_layers, "2 time points, 3 planes, 2 channels (TZCYX)", "2 channels (CYX)"
+    )
+    user.click(user.steps.paint.new_class, "cell")
+    user.controller.go_to("movie", 5)
+    user.settle()
+    user.drag((20, 20), (20, 30))
+    assert user.project.labels("movie", 5)[20, 25] == 1
+    assert tuple(user.viewer.layers["My labels"].scale) == (1, 5, 2, 2)
+    user.press(Qt.Key.Key_N)
+    assert user.layer("My labels").shape == (40, 50) and not user.layer("My labels").any()
+
+
 def test_a_huge_image_is_painted_without_a_whole_plane_in_memory(user, show, tmp_path):
     side, tile = 9000, np.full((512, 512), 90, np.uint8)
     tiles = (tile for _ in range(18 * 18))

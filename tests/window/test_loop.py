@@ -51,6 +51,8 @@ def test_from_a_folder_to_masks_and_back(user, scenes, errors, tmp_path, qtbot):
     user.click(steps.images.open_folder, folder)
     assert errors and "could not be downloaded" in user.banner
     errors.clear()
+    user.take_offer("Choose weights", files[0])
+    assert files[0].name in errors.pop()
     user.take_offer("Use classic")
     assert "Classic" in steps.footer.label.text() and "CPU" in steps.footer.label.text()
     user.choose(steps.images.menu, "Add files", [files[5]])
