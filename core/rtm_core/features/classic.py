@@ -62,7 +62,8 @@ class _Descriptors:
 
 def fit_classic(sample: Sequence[Views], banks: Sequence[Arrays], words: int, progress: Progress) -> Arrays:
     """Learn axes and vocabularies from a few images and their regions' filter responses."""
-    rng, learned = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    learned: Arrays = {}
     sizes = {"sift": words, "hue": max(words // 4, 1), "appearance": _APPEARANCE_WORDS}
 
     def learn(name: str, images: Sequence[Array]) -> None:

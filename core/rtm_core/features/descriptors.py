@@ -33,7 +33,8 @@ def dense_sift(lightness: Array, side: int = STEP) -> Array:
 def dense_hue(rgb: Array) -> Array:
     """(h, w, 36) square roots of hue histograms in which each pixel counts by its saturation."""
     opponents = cv2.transform(rgb, np.array([[1, 1, -2] / np.sqrt(6), [1, -1, 0] / np.sqrt(2)]))
-    cells = _angle_cells(*cv2.cartToPolar(*cv2.split(opponents)), _HUES, STEP)
+    yellowness, redness = cv2.split(opponents)
+    cells = _angle_cells(*cv2.cartToPolar(yellowness, redness), _HUES, STEP)
     sums = np.maximum(cv2.blur(cells, (4, 4))[1:, 1:], 0)
     return np.sqrt(sums / (sums.sum(2, keepdims=True) + np.float32(_GREY * STEP**2)))
 

@@ -60,7 +60,7 @@ _PUBLISHED = {
     "sweeps": 8,
     "weighted": False,
     "pool_documents": 2000,
-    "pool_regions": 60_000,
+    "pool_regions": 30_000,
     "refine": False,
 }
 _PAPER_RTM = _PUBLISHED | {
@@ -90,7 +90,7 @@ _PREDECESSORS = {
     "mrf-lda": _SPATIAL_LTM | {"potts_weight": 1.0},
     "lda": _SPATIAL_LTM | {"appearance": "lda", "mix_weight": 0.0},
 }
-_SWITCHES = {
+_SWITCHES: dict[str, dict[str, object]] = {
     "context": {"context_weight": 0.0, "potts_weight": 0.0},
     "image_mix": {"mix_weight": 0.0},
     "smoothing": {"smoothing": 0.0},
