@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from rtm_core import Project, RtmError
+from rtm_core.model.topic_model import TopicModel
 from rtm_core.project.insight import suggest
 from rtm_core.project.insight.suggest import next_to_label
 
@@ -43,9 +44,10 @@ def test_something_never_painted_is_suggested(trained, scenes, tmp_path):
 
 def test_work_is_bounded(trained, monkeypatch):
     monkeypatch.setattr(suggest, "CANDIDATES", 2)
-    steps = []
-    next_to_label(trained.snapshot(), progress=lambda *step: steps.append(step))
-    assert len(steps) == 2
+    inferred, infer = [], TopicModel.infer
+    monkeypatch.setattr(TopicModel, "infer", lambda *arguments: inferred.append(1) or infer(*arguments))
+    next_to_label(trained.snapshot())
+    assert len(inferred) == 2
 
 
 def test_an_empty_project_is_refused(tmp_path):
