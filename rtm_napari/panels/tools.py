@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QPushButton, QWidget
 
 from rtm_napari.window import guide
@@ -41,6 +42,8 @@ class Tools(QWidget):
         tool = button(text, purpose)
         tool.setObjectName("rtm_tool")
         tool.setCheckable(True)
+        # With the focus, Space would press it rather than pan.
+        tool.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         tool.clicked.connect(lambda: self._use(mode, tool.isChecked()))
         return tool
 

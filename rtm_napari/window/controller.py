@@ -234,7 +234,7 @@ class Controller(QObject):
 
     def close(self) -> None:
         """Stop all work, save, and let go of the viewer."""
-        self.workers.close()
+        self.workers.close(wait_for=CHANGE)
         self.save()
         self.canvas.close()
 

@@ -101,11 +101,12 @@ def stream(
     def done(item: tuple[Cells, Array]) -> None:
         draw(*item)
 
-    if math.prod(frame.window.shape) <= _QUICK_PIXELS:
-        controller.run(channel, work, done, urgent=urgent)
+    title = "Drawing" if urgent and math.prod(frame.window.shape) > _QUICK_PIXELS else None
+    if frame.step == 1:
+        controller.run(channel, work, done, title, urgent)
     else:
-        # This may take minutes, so it shows progress and gives way to training.
-        controller.run(channel, work, done, "Drawing" if urgent else None, patience=LONG_PATIENCE)
+        # A whole slide takes many minutes, so it gives way to training.
+        controller.run(channel, work, done, title, patience=LONG_PATIENCE)
 
 
 def _middle(window: Window) -> tuple[float, float]:

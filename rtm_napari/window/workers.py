@@ -40,6 +40,7 @@ class Job:
     """Called once a started job has ended, in whatever way."""
     status: tuple[str, int, int] = ("", 0, 0)
     cancelled: threading.Event = field(default_factory=threading.Event)
+    ended: threading.Event = field(default_factory=threading.Event)
 
 
 def delay(parent: QObject, call: Callable[[], object], milliseconds: int = 0) -> QTimer:
@@ -95,14 +96,20 @@ class Workers(QObject):
             job.cancelled.set()
         self._advance()
 
-    def close(self) -> None:
-        """Cancel everything and wait for the threads."""
+    def close(self, wait_for: str) -> None:
+        """Cancel everything. Only one channel is waited for, since the others may be deep in a tile."""
         self._closed = True
         self.cancel(self.jobs())
         self._calm.set()
-        self._pool.shutdown()
+        self._pool.shutdown(wait=False)
+        if wait_for in self._running:
+            self._running[wait_for].ended.wait()
         self._running.clear()
         self._advance()
+
+    def join(self) -> None:
+        """After `close`, wait for every thread."""
+        self._pool.shutdown()
 
     def _advance(self) -> None:
         self._waiting = deque(job for job in self._waiting if not job.cancelled.is_set())
@@ -123,7 +130,8 @@ class Workers(QObject):
         except RtmError as error:
             future = Future()
             future.set_exception(error)
-        future.add_done_callback(lambda _: self._posted.emit(lambda: self._finish(job, future)))
+        future.add_done_callback(lambda _: job.ended.set())
+        future.add_done_callback(lambda _: self._post(lambda: self._finish(job, future)))
 
     def _work(self, job: Job, work: Work) -> tuple[Any, ...]:
         """In the worker thread. Returns the answer in a tuple, or an empty one after a generator."""
@@ -141,16 +149,21 @@ class Workers(QObject):
             job.status = (stage, done, total)
             if job.title and time.monotonic() - reported > _REPORT_SECONDS:
                 reported = time.monotonic()
-                self._posted.emit(self.progressed.emit)
+                self._post(self.progressed.emit)
 
         check()
         answer = work(progress)
         if not isinstance(answer, Generator):
             return (answer,)
         for item in answer:
-            self._posted.emit(lambda item=item: job.cancelled.is_set() or job.done(item))
+            self._post(lambda item=item: job.cancelled.is_set() or job.done(item))
             check()
         return ()
+
+    def _post(self, function: Callable[[], object]) -> None:
+        """From any thread, have the main one call a function."""
+        if not self._closed:
+            self._posted.emit(function)
 
     def _call(self, function: Callable[[], object]) -> None:
         if not self._closed:
@@ -165,7 +178,7 @@ class Workers(QObject):
                 return
             if type(error) in job.recover:
                 # Its dialog runs an event loop, so other jobs must be able to start first.
-                self._posted.emit(lambda: job.recover[type(error)](error))  # type: ignore[index]
+                self._post(lambda: job.recover[type(error)](error))  # type: ignore[index]
             elif error:
                 self.failed.emit(error)
             else:

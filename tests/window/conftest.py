@@ -88,6 +88,7 @@ def controller(viewer, errors):
     controller = Controller(viewer)
     yield controller
     controller.close()
+    controller.workers.join()
 
 
 @pytest.fixture

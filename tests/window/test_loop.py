@@ -131,12 +131,14 @@ def test_from_a_folder_to_masks_and_back(user, scenes, errors, tmp_path, qtbot):
 
 
 def test_part_of_a_topic_becomes_a_class_on_unpainted_images(user, show, project, scenes):
-    """Two topics cannot hold five things, so the houses are part of a larger one."""
+    """Three topics cannot hold five things, so the houses are part of a larger one."""
     show(project)
-    user.steps.discover.count.setValue(2)
+    user.steps.discover.count.setValue(3)
     user.click(user.steps.discover.discover)
+    topics, house = user.layer("Topics"), truth(scenes, "scene_01") == HOUSE
+    assert house[topics == np.bincount(topics[house]).argmax()].mean() < 0.7
     user.click(user.steps.paint.new_class, "house")
-    user.drag(*stroke_inside(truth(scenes, "scene_01") == HOUSE))
+    user.drag(*stroke_inside(house))
     user.press(Qt.Key.Key_G)
 
     found, wanted = [], []

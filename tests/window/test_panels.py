@@ -57,7 +57,7 @@ def test_the_slider_discovering_in_the_rest_and_keys(user, show, discovered):
 
     user.press(Qt.Key.Key_W)
     assert layers["My labels"].selected_label == 2 and layers["My labels"].mode == "paint"
-    user.press(Qt.Key.Key_H)
+    QTest.keyClick(panel.discover, Qt.Key.Key_H)
     assert [layer.name for layer in layers if layer.visible] == ["scene_01", "My labels"]
     user.press(Qt.Key.Key_H)
     user.press(Qt.Key.Key_J)
@@ -132,6 +132,9 @@ def test_exports_the_report_and_a_saved_model(user, show, trained, errors, tmp_p
 
 
 def test_naparis_menus_open_a_sample_and_a_project(user, classic, project):
+    menu = user.viewer.window.plugins_menu
+    menu.aboutToShow.emit()
+    assert "Make masks (Region Topics)" in [entry.text() for entry in menu.actions()]
     user.viewer.open_sample("rtm-napari", "scenes")
     user.settle()
     assert len(user.project.images) >= 12 and user.project.is_scratch
