@@ -174,7 +174,7 @@ class TopicTable(QTableView):
 
 
 class _NameEditor(QLineEdit):
-    entered = Signal()
+    entered = Signal(QWidget)
     """Enter was pressed under the list of completions, where Qt would need it twice."""
 
     def __init__(self, parent: QWidget, names: list[str]) -> None:
@@ -188,7 +188,7 @@ class _NameEditor(QLineEdit):
         offered = self._completer.popup()
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and offered.isVisible():
             offered.hide()
-            self.entered.emit()
+            self.entered.emit(self)
         else:
             super().keyPressEvent(event)
 
@@ -200,12 +200,14 @@ class _Cells(QStyledItemDelegate):
 
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: QModelIndex) -> QWidget:
         editor = _NameEditor(parent, self._table.class_names)
-        editor.entered.connect(lambda: self._finish(editor))
+        editor.entered.connect(self._finish, Qt.ConnectionType.QueuedConnection)
         return editor
 
     def _finish(self, editor: QWidget) -> None:
-        self.commitData.emit(editor)
-        self.closeEditor.emit(editor, QAbstractItemDelegate.EndEditHint.SubmitModelCache)
+        """Qt has closed the editor by now if the key reached it directly rather than through the list."""
+        if editor.isVisible():
+            self.commitData.emit(editor)
+            self.closeEditor.emit(editor, QAbstractItemDelegate.EndEditHint.SubmitModelCache)
 
     def updateEditorGeometry(self, editor: QWidget, option: QStyleOptionViewItem, index: QModelIndex) -> None:
         editor.setGeometry(_name_box(option.rect))

@@ -10,6 +10,7 @@ from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QWidget
 
 from rtm_core.project.insight.survey import Survey, surveying
+from rtm_napari.window.workers import LONG_PATIENCE
 
 if TYPE_CHECKING:
     from rtm_napari.window.controller import Controller
@@ -83,7 +84,7 @@ class Surveys(QObject):
         if not self._watchers:
             self._controller.cancel(CHANNEL)
         elif self._subject and not self._fresh and not self._controller.workers.jobs(CHANNEL):
-            self._controller.run(CHANNEL, surveying, self._receive)
+            self._controller.run(CHANNEL, surveying, self._receive, patience=LONG_PATIENCE)
 
     def _receive(self, survey: Survey) -> None:
         self.survey, self._fresh = survey, not survey.pending

@@ -17,7 +17,7 @@ def names(project):
     ]
 
 
-def test_typing_names_makes_classes(show, discovered, hands, qtbot):
+def test_typing_names_makes_classes(show, discovered, hands, qtbot, qtlog):
     controller = show(discovered)
     panel = hands.open(TopicsPanel(controller))
     rows = panel.table.topics.rows
@@ -43,6 +43,12 @@ def test_typing_names_makes_classes(show, discovered, hands, qtbot):
     qtbot.keyClick(offered, Qt.Key.Key_Return)
     hands.settle()
     assert names(discovered) == ["<b>x</b>", "<b>x</b>", None, None, None]
+
+    qtbot.keyClicks(editor(panel), "<b>")
+    qtbot.keyClick(editor(panel), Qt.Key.Key_Return)
+    hands.settle()
+    assert names(discovered)[2:] == ["<b>", None, None]
+    assert not [record for record in qtlog.records if "editor" in record.message]
 
     qtbot.keyClick(editor(panel), Qt.Key.Key_Escape)
     qtbot.keyClick(panel.table, Qt.Key.Key_Escape)
