@@ -43,9 +43,20 @@ def _gpu_providers() -> list[str]:
 
 @cache
 def _open() -> Any:
-    import onnxruntime
+    from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidProtobuf
 
     ensure_weights()
+    try:
+        return _session()
+    except (Fail, InvalidArgument, InvalidProtobuf):
+        graph_path(True).unlink()  # The cache is damaged.
+        ensure_weights()
+        return _session()
+
+
+def _session() -> Any:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Images run side by side instead.
     options.enable_mem_pattern = False

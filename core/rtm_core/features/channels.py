@@ -29,9 +29,9 @@ def is_picture(pixels: Array) -> bool:
 def views_of(pixels: Array, mixer: Array | None = None) -> Views:
     """`pixels` is (H, W, C) in 0..1, with NaN for no data. Without a `mixer`, false colour is grey."""
     pixels = np.ascontiguousarray(pixels, np.float32)
-    valid = np.ones(pixels.shape[:2], bool)
+    valid: Array = np.ones(pixels.shape[:2], bool)
     if np.isnan(pixels.sum()):
-        valid = ~np.isnan(pixels).any(2)
+        valid = ~np.isnan(pixels.sum(2))
         pixels = np.where(valid[..., None], pixels, pixels[valid].mean(0) if valid.any() else 0)
     if is_picture(pixels):
         rgb = pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)

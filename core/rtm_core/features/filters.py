@@ -44,9 +44,9 @@ def _texture(plane: Array) -> tuple[Array, Array]:
     dx, dy, dxx, dyy, dxy = (
         cv2.Sobel(plane, -1, *order) for order in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
     )
-    edges = cv2.magnitude(dx, dy)
+    edges = np.sqrt(dx * dx + dy * dy)  # cv2.magnitude rounds differently with the alignment in memory.
     energies = cv2.merge([edges, cv2.absdiff(dxx, -dyy)])
-    return cv2.merge([edges, cv2.magnitude(dxx - dyy, 2 * dxy)]), cv2.pyrDown(cv2.pyrDown(energies))
+    return cv2.merge([edges, np.sqrt((dxx - dyy) ** 2 + 4 * dxy * dxy)]), cv2.pyrDown(cv2.pyrDown(energies))
 
 
 def _pool(responses: list[Array], regions: Array, count: int) -> Array:

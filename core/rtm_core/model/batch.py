@@ -36,14 +36,15 @@ class Batch:
     def take(self, rows: Array) -> "Batch":
         """These regions, and the borders among them."""
         pairs, kept = renumber(self.pairs, rows, len(self))
-        own = (part[rows] for part in (self.points, self.words, self.sizes, self.centres, self.documents))
-        return Batch(*own, pairs, self.borders[kept], self.images)  # type: ignore[call-arg]
+        points, words, sizes = self.points[rows], self.words[rows], self.sizes[rows]
+        places = self.centres[rows], self.documents[rows]
+        return Batch(points, words, sizes, *places, pairs, self.borders[kept], self.images)
 
     def loose(self, rows: Array) -> "Batch":
         """These regions as examples: one document, with no borders."""
-        taken = self.take(rows)
-        own = (taken.points, taken.words, taken.sizes, taken.centres, np.zeros_like(taken.documents))
-        return Batch(*own, self.pairs[:0], self.borders[:0], np.zeros_like(self.images[:1]))
+        own = self.points[rows], self.words[rows], self.sizes[rows], self.centres[rows]
+        alone = np.zeros(len(rows), np.int32), self.pairs[:0], self.borders[:0]
+        return Batch(*own, *alone, np.zeros_like(self.images[:1]))
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> Self:
@@ -84,7 +85,7 @@ class Batch:
 
 
 def renumber(pairs: Array, rows: Array, count: int) -> tuple[Array, Array]:
-    """The pairs that lie within `rows` of `count` regions, as indices into `rows`, and which ones they are."""
+    """The pairs that lie within `rows` of `count` regions, as indices into `rows`, and which they are."""
     places = np.full(count, -1, np.int32)
     places[rows] = np.arange(len(rows))
     pairs = places[pairs]

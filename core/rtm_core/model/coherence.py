@@ -25,7 +25,7 @@ _SHARPNESS = 3
 
 
 def smooth(batch: Batch, space: Space, scores: Array) -> Array:
-    """Diffuse scores (N, K) across weak borders. A spot or a line, walled in by strong ones, keeps its own."""
+    """Diffuse scores (N, K) across weak borders. A spot or a line within strong ones keeps its own."""
     points = _weighted(batch, space, _EDGE_WEIGHTS)
     steps = points[batch.pairs[:, 0]] - points[batch.pairs[:, 1]]
     graph = batch.graph(batch.borders * np.exp(-np.minimum(np.einsum("ij,ij->i", steps, steps), 25)))

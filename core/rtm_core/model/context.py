@@ -21,7 +21,8 @@ class InterTopic:
         self.influence = rows_to_one(rows_to_one(borders).T.tocsr())
         """λ[p, r]: the share of r's perimeter that p holds, scaled to sum to 1 over r."""
         self.lonely = np.diff(borders.indptr) == 0
-        self.links = self.expected = self.reach = self.normaliser = np.zeros((0, 0), np.float32)
+        unset: Array = np.zeros((0, 0), np.float32)
+        self.links = self.expected = self.reach = self.normaliser = unset
 
     def update(self, posterior: Array) -> Array:
         if self.links.size:
@@ -82,7 +83,7 @@ def _columns_to_one(counts: Array) -> Array:
 
 
 def _exp_digamma(values: Array) -> Array:
-    """exp ψ(x) for x ≥ 1, to five digits, by its series in x + ½; many times faster than ψ itself."""
+    """exp ψ(x) for x ≥ 1, to four digits, by its series in x + ½; many times faster than ψ itself."""
     shifted = values + np.float32(0.5)
     return (
         shifted + 1 / (24 * shifted) - 37 / (5760 * shifted * shifted * shifted + 5000 * shifted)

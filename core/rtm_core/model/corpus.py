@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -54,3 +55,8 @@ class Supervision:
     categories: Mapping[int, str] = field(default_factory=dict)
     names: Mapping[int, int] = field(default_factory=dict)
     """The class id of each named topic id."""
+
+    @cached_property
+    def painted(self) -> list[int]:
+        """The ids of the classes that have labels, in order."""
+        return sorted({each for votes in self.votes.values() for each in np.unique(votes.classes).tolist()})

@@ -19,13 +19,13 @@ from rtm_core.model.tree import cut
 
 DISCOVERY_WEIGHTS = {
     "deep": 1.0,
-    "patches": 0.3,
-    "surround": 0.2,
+    "patches": 0.23,
+    "surround": 0.14,
     "colour": 0.1,
     "contrast": 0.1,
     "texture": 0.1,
     "scores": 0.5,
-    "subject": 0.2,
+    "subject": 0.05,
 }
 _CLUSTERS = 400
 _ANCHORS = 2400
@@ -50,34 +50,26 @@ class Discovery:
     """Regions that stand for the clusters in training."""
 
     @classmethod
-    def find(
-        cls, pool: Batch, space: Space, count: int, rng: np.random.Generator, taken: Collection[int] = ()
-    ) -> Self:
-        """Cluster the pool into `count` topics, or a number that suits it, avoiding the `taken` ids."""
+    def find(cls, pool: Batch, space: Space, rng: np.random.Generator) -> Self:
+        """Cluster the pool. The clusters have no owners until they are `grouped`."""
         scales = space.scales(DISCOVERY_WEIGHTS)
         areas = pool.sizes.astype(np.float64)
         points = pool.points * scales
-        comparable, members = k_means(
-            _comparable(points, pool), areas, max(_CLUSTERS, 2 * count), rng, steps=5
-        )
+        comparable, members = k_means(_comparable(points, pool), areas, _CLUSTERS, rng, steps=5)
         masses = np.bincount(members, areas)
         directions = _diffused(comparable, masses)
-        groups = cut(directions, masses, count)
         shuffled = rng.permutation(len(pool))
         by_cluster = shuffled[np.argsort(members[shuffled], kind="stable")]
         ranks = np.arange(len(pool)) - np.searchsorted(members[by_cluster], members[by_cluster])
         quotas = np.ceil(_ANCHORS * masses / masses.sum())
         rows = by_cluster[ranks < quotas[members[by_cluster]]]
-        ids = np.fromiter(free_ids(taken), np.int64, groups.max() + 1)
-        return cls(
-            group_means(points, areas, members),
-            directions,
-            masses,
-            ids[groups],
-            members[rows],
-            scales,
-            pool.loose(rows),
-        )
+        centres, owners = group_means(points, areas, members), np.zeros(len(masses), np.int64)
+        return cls(centres, directions, masses, owners, members[rows], scales, pool.loose(rows))
+
+    def grouped(self, count: int, taken: Collection[int] = ()) -> Self:
+        """With `count` topics, or a number that suits the clusters if that is 0, avoiding the `taken` ids."""
+        groups = cut(self.directions, self.masses, count)
+        return replace(self, owners=np.fromiter(free_ids(taken), np.int64, groups.max() + 1)[groups])
 
     @property
     def topics(self) -> list[int]:
@@ -87,7 +79,7 @@ class Discovery:
         return nearest(batch.points * self.scales, self.centres)
 
     def closeness(self, batch: Batch, topics: Array) -> Array:
-        """(N, K) minus the squared distance from each region to each topic's nearest cluster, up to a constant."""
+        """(N, K) how near each region is to each topic's nearest cluster; comparable within a row."""
         near = (batch.points * self.scales) @ self.centres.T * 2 - (self.centres**2).sum(1)
         return np.column_stack([near[:, self.owners == topic].max(1, initial=-1e4) for topic in topics])
 
@@ -101,12 +93,12 @@ class Discovery:
                 f"Topic {topic} cannot be split further. Paint a part of it as a new class instead."
             )
         owners = self.owners.copy()
-        owners[own[self._cut(own, 2) == 1]] = new
+        owners[own[cut(self.directions[own], self.masses[own], 2) == 1]] = new
         return replace(self, owners=owners)
 
     def recounted(self, count: int, taken: Collection[int]) -> Self:
-        """With `count` topics, each keeping the id of the old one that it shares most with, if that is free."""
-        groups = self._cut(np.arange(len(self.owners)), count)
+        """With `count` topics, each keeping the id of the old one it shares most with, if still free."""
+        groups = cut(self.directions, self.masses, count)
         shared = one_hot(groups, groups.max() + 1).T @ (
             (self.owners[:, None] == self.topics) * self.masses[:, None]
         )
@@ -116,9 +108,6 @@ class Discovery:
             ids[group] = self.topics[old]
             shared[group] = shared[:, old] = 0
         return replace(self, owners=np.array([kept or next(fresh) for kept in ids])[groups])
-
-    def _cut(self, clusters: Array, count: int) -> Array:
-        return cut(self.directions[clusters], self.masses[clusters], count)
 
     def with_rest(self, kept: Collection[int], rest: "Discovery") -> "Discovery":
         """The `kept` topics of this discovery, and all those of `rest`."""
@@ -162,7 +151,7 @@ def _comparable(points: Array, pool: Batch) -> Array:
 
 
 def _diffused(centres: Array, masses: Array) -> Array:
-    """Each cluster's direction, drawn towards its nearest neighbours', so that chains of clusters hold together."""
+    """Each cluster's direction, drawn towards its neighbours', so that chains of them hold together."""
     directions = unit(centres - np.average(centres, 0, masses)).astype(np.float32)
     likeness = directions @ directions.T
     reach = np.sort(likeness, axis=1)[:, -min(_NEIGHBOURS, len(centres) // 32 + 1)]

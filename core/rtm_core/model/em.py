@@ -7,18 +7,19 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.model.context import InterTopic, observed_context
 from rtm_core.model.inference import Posterior, infer
-from rtm_core.model.kernels import Kernel
+from rtm_core.model.kernels import GAUSSIAN_WEIGHTS, Kernel
 from rtm_core.model.klr import KlrFit
 from rtm_core.model.lesson import Lesson
 from rtm_core.model.location import fit_location
 from rtm_core.model.mix import Mix
 from rtm_core.model.multinomial import MultinomialFit
-from rtm_core.model.numerics import k_means, nearest, softmax
+from rtm_core.model.numerics import draw, k_means, nearest, softmax
 from rtm_core.model.parameters import Parameters
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.validation import Choices, fit_presence
 from rtm_core.progress import Progress
 
+_MOST_REFERENCES = 2000
 _CONVERGED = 1e-4
 """Nats per region."""
 
@@ -92,31 +93,18 @@ def _appearance_fit(
     lesson: Lesson, recipe: Recipe, choices: Choices, rng: np.random.Generator
 ) -> KlrFit | MultinomialFit:
     if recipe.appearance in ("multinomial", "lda"):
-        latent = ~(lesson.labels < 0).any(1)
+        latent = lesson.labels.min(1) >= 0
         return MultinomialFit(lesson.batch, choices.kernel.space, recipe.appearance == "lda", latent)
     references = _references(lesson, recipe, choices.kernel, rng)
-    return KlrFit(
-        lesson.batch,
-        choices.kernel,
-        references,
-        choices.regularisation,
-        recipe.steps,
-        recipe.normalised,
-        recipe.margin,
-    )
+    return KlrFit(lesson.batch, choices.kernel, references, choices.regularisation, recipe)
 
 
 def _references(lesson: Lesson, recipe: Recipe, kernel: Kernel, rng: np.random.Generator) -> Array:
-    """The regions nearest to k-means centres, which crowd where the labels are. Many labels earn more of them."""
-    count = (
-        recipe.references
-        if recipe.growth
-        else int(np.clip(lesson.painted.sum() // 7, recipe.references, 2000))
-    )
-    weights = lesson.weights + 0.3 * lesson.weights.mean()
-    rows = np.argsort(rng.exponential(size=len(weights)) / weights)[: 5 * count]
-    points = lesson.batch.points[rows] * kernel.space.scales(
-        {"deep": 1, "patches": 1, "surround": 1, "colour": 0.1} | dict(kernel.weights)
-    )
+    """The regions nearest to k-means centres, which crowd where the labels are. Many labels earn more."""
+    earned = 0 if recipe.growth else min(int(lesson.painted.sum()) // 7, _MOST_REFERENCES)
+    count = max(recipe.references, earned)
+    rows = draw(lesson.weights + 0.3 * lesson.weights.mean(), 5 * count, rng)
+    scales = kernel.space.scales(GAUSSIAN_WEIGHTS if kernel.intersection else kernel.weights)
+    points = lesson.batch.points[rows] * scales
     centres, _ = k_means(points, np.ones(len(rows)), count, rng, steps=2)
     return rows[np.unique(nearest(centres, points))]

@@ -28,7 +28,7 @@ INTERSECTION_WEIGHTS = {"sift": 1.0, "hue": 0.25, "shape": 0.01, "own": 1.0, "sc
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A Gaussian kernel over a space's points, or a sum of histogram intersections over its words (RTM eq. 4)."""
+    """Gaussian over a space's points, or a sum of histogram intersections over its words (RTM eq. 4)."""
 
     space: Space
     weights: Mapping[str, float]

@@ -9,6 +9,7 @@ from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.model.batch import Batch
 from rtm_core.model.kernels import Kernel
 from rtm_core.model.numerics import positive_inverse, sigmoid, softplus
+from rtm_core.model.recipe import Recipe
 
 _CHUNK = 2048
 
@@ -67,17 +68,10 @@ class KlrFit:
     """
 
     def __init__(
-        self,
-        batch: Batch,
-        kernel: Kernel,
-        references: Array,
-        regularisation: float,
-        steps: int,
-        normalised: bool,
-        margin: float = 0.0,
+        self, batch: Batch, kernel: Kernel, references: Array, regularisation: float, recipe: Recipe
     ) -> None:
         self.batch, self.kernel, self.regularisation = batch, kernel, regularisation
-        self.steps, self.normalised, self.margin = steps, normalised, margin
+        self.steps, self.normalised, self.margin = recipe.steps, recipe.normalised, recipe.margin
         self.references = references
         self.design = kernel(batch, batch.loose(references))
         self.centre = self.design.mean(0)

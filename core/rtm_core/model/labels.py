@@ -10,7 +10,7 @@ _FORBIDDEN = -1e4
 
 
 def painted_pixels(votes: Votes, regions: int, classes: Array) -> Array:
-    """(R, K) pixels painted in each region with the class that owns each topic; `classes` is 0 for no class."""
+    """(R, K) pixels painted in each region with each topic's class; `classes` is 0 for none."""
     pixels = np.zeros((regions, len(classes)), np.float32)
     entries, topics = np.nonzero(votes.classes[:, None] == classes)
     pixels[votes.regions[entries], topics] = votes.pixels[entries]
@@ -21,7 +21,7 @@ def label_term(pixels: Array, classes: Array, hard: bool, complete: Array | None
     """log L (R, K) for the regions of one image.
 
     `complete` lists the classes of an image whose labels name them all. The others' topics then put their
-    mass on the non-image region. ε shrinks with the region count, or the normalisation would weaken the labels.
+    mass on the non-image region. ε shrinks with the region count, or normalising would weaken the labels.
     """
     most = pixels.max(1, keepdims=True, initial=0)
     likelihood = np.where(most > 0, pixels / np.maximum(most, 1), np.float32(1))

@@ -69,7 +69,8 @@ def compose(
         ]
     )
     pixels = np.concatenate(counts)
-    painted, dense = pixels.any(1), np.array([part.dense for part in parts])
+    painted: Array = pixels.max(1) > 0
+    dense = np.array([part.dense for part in parts])
     start = _starting_topics(batch, pixels, discovery, topics, classes)
     weights = painted.astype(np.float32)
     if recipe.weighted and painted.any():

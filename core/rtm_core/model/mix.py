@@ -13,9 +13,13 @@ class Mix:
     """RTM eq. 22; with categories, Spatial-LTM eqs. 14 and 15."""
 
     def __init__(self, batch: Batch, weight: float, priors: Array, groups: Array, regions: float) -> None:
-        """`priors` (1 + C, K) holds α, then each category's; `groups` (D,) picks a row, or is −1 for a
-        document that is not an image. An image counts as `regions` regions, or as all of its own if that is 0.
+        """`priors` (1 + C, K) holds α, then each category's. `groups` (D,) picks a row, or is −1 for a
+        document that is not an image.
+
+        With `regions` of 0 this is the papers' model. Otherwise an image counts as that many regions, by
+        area, and the term leaves out how common each topic is overall, which the KLR has learned already.
         """
+        self.relative = regions > 0
         self.batch, self.weight, self.priors, self.groups = batch, weight, priors, groups
         areas = batch.membership @ batch.sizes.astype(np.float32)
         self.masses = (
@@ -26,7 +30,7 @@ class Mix:
     def update(self, posterior: Array) -> Array:
         self.counts = self.priors[self.groups] + self.batch.membership @ (posterior * self.masses)
         logs = expected_log(self.counts)
-        if self.masses.size > 1:
+        if self.relative:
             logs -= np.log(self.priors[0] / self.priors[0].sum())
         logs *= (self.groups >= 0)[:, None]
         return logs.astype(np.float32)[self.batch.documents]

@@ -69,6 +69,11 @@ def positive_inverse(matrix: Array) -> Array:
     return upper + np.triu(upper, 1).T
 
 
+def draw(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Up to `count` indices, drawn without replacement in proportion to positive weights."""
+    return np.argsort(rng.exponential(size=len(weights)) / weights)[:count]
+
+
 def spread(total: int, count: int) -> Array:
     """Up to `count` indices below `total`, evenly spaced."""
     count = min(count, total)

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.model.batch import Batch
 from rtm_core.model.corpus import Corpus, Supervision, Votes
-from rtm_core.model.numerics import spread
+from rtm_core.model.numerics import draw, spread
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.space import Space
 from rtm_core.progress import Progress
@@ -43,7 +44,7 @@ class Sampler:
     """Keeps the parts of the last sample, since between retrains few of them change."""
 
     def __init__(self) -> None:
-        self._parts: dict[tuple[object, ...], Part] = {}
+        self._parts: dict[tuple[Any, ...], Part] = {}
 
     def draw(
         self,
@@ -96,7 +97,7 @@ def _some(documents: Sequence[int], count: int) -> list[int]:
 
 
 def _digest(votes: Votes) -> bytes:
-    return hashlib.sha256(np.concatenate([votes.regions, votes.classes, votes.pixels])).digest()
+    return hashlib.sha256(np.concatenate([votes.regions, votes.classes, votes.pixels]).tobytes()).digest()
 
 
 def _part(
@@ -111,8 +112,7 @@ def _part(
 ) -> Part:
     free = _patches(table, budget, rng)
     classes = np.unique(votes.classes)
-    # An exponential race draws regions in proportion to their painted pixels.
-    order = np.argsort(rng.exponential(size=len(votes.pixels)) / votes.pixels)
+    order = draw(votes.pixels, len(votes.pixels), rng)
     painted = [
         votes.regions[order[votes.classes[order] == painted_class][:per_class]] for painted_class in classes
     ]

@@ -56,7 +56,7 @@ class TopicModel:
     """The class id of each topic id that had one when the model was fitted."""
     settings: ModelSettings
     trained: bool
-    """Whether labels, names or categories informed the fit."""
+    """Whether it comes from training, and not from discovery alone."""
     history: list[float]
     """The bound per region after each round of EM."""
     parameters: Parameters

@@ -10,11 +10,11 @@ from rtm_core.model.evidence import ImageRegression, presence_term
 from rtm_core.model.kernels import Kernel
 from rtm_core.model.lesson import Lesson
 from rtm_core.model.location import fit_location, location_term
-from rtm_core.model.numerics import one_hot, positive_inverse
+from rtm_core.model.numerics import draw, one_hot, positive_inverse
 from rtm_core.model.recipe import Recipe
 
 _FILTERS = ("colour", "relative", "contrast", "texture")
-_GAUSSIAN_MOVES = [
+_GAUSSIAN_MOVES: list[list[dict[str, float]]] = [
     [
         {"patches": 2.0, "surround": 2.0} | dict.fromkeys(_FILTERS, 0.25),
         dict.fromkeys(_FILTERS, 3.0),
@@ -25,7 +25,11 @@ _GAUSSIAN_MOVES = [
 """Groups of changes to the kernel, as factors on the weights of its blocks."""
 _RIDGE = 1.0
 _TRIAL_REGIONS = (400, 2000)
-_INTERSECTION_MOVES = [[{"hue": 0.25}, {"hue": 4}], [{"shape": 10}], [{"scores": 5}]]
+_INTERSECTION_MOVES: list[list[dict[str, float]]] = [
+    [{"hue": 0.25}, {"hue": 4}],
+    [{"shape": 10}],
+    [{"scores": 5}],
+]
 _FEWEST_IMAGES = 3
 """With fewer painted images, quarters of an image or tile are held out instead."""
 _FEWEST_MASKS = 8
@@ -42,13 +46,13 @@ class Choices:
 
 
 class _Trial:
-    """Kernel ridge regression on some painted regions: a stand-in for the KLR whose held-out fit has a closed form."""
+    """Kernel ridge regression on some painted regions: like the KLR, but held out in closed form."""
 
     def __init__(self, lesson: Lesson, images: Array, rng: np.random.Generator) -> None:
         rows = np.flatnonzero(lesson.painted)
         self.classes, columns = np.unique(lesson.classes, return_inverse=True)
         count = int(np.clip(len(rows) // 10, *_TRIAL_REGIONS))
-        self.rows = np.sort(rows[np.argsort(rng.exponential(size=len(rows)) / lesson.weights[rows])[:count]])
+        self.rows = np.sort(rows[draw(lesson.weights[rows], count, rng)])
         self.regions: Batch = lesson.batch.loose(self.rows)
         self.documents = lesson.batch.documents[self.rows]
         self.targets = lesson.start[self.rows] @ one_hot(columns, len(self.classes))

@@ -64,7 +64,7 @@ def _sort_edges(strengths: Array) -> tuple[Array, Array]:
     for level in range(_ABSENT + 1):
         starts[level + 1] += starts[level]
     cursor = starts.copy()
-    edges = np.empty(strengths.size, np.uint32)
+    edges = np.empty(strengths.size, np.int32)
     for top in range(0, height, _BLOCK):
         for left in range(0, width, _BLOCK):
             for y in range(top, min(top + _BLOCK, height)):
@@ -103,7 +103,7 @@ def _join(
     pending = 0  # Edges beside a region that is still too small are moved to the front of `edges`.
     for strength in range(_ABSENT):
         for index in range(starts[strength], starts[strength + 1]):
-            edge = np.int64(edges[index])
+            edge = edges[index]
             a, b = _root(parents, edge >> 2), _root(parents, (edge >> 2) + offsets[edge & 3])
             if a == b:
                 continue
@@ -116,7 +116,7 @@ def _join(
     for cap in (max_size, pixels):
         waiting, pending = pending, 0
         for index in range(waiting):
-            edge = np.int64(edges[index])
+            edge = edges[index]
             a, b = _root(parents, edge >> 2), _root(parents, (edge >> 2) + offsets[edge & 3])
             if a == b or min(sizes[a], sizes[b]) >= min_size:
                 continue

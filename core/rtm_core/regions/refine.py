@@ -19,7 +19,7 @@ _TOLERANCE = 0.9
 
 
 def pixel_labels(regions: Array, guide: Array, probabilities: Array, groups: Array, refine: bool) -> Array:
-    """The likeliest column (H, W) of `probabilities` (R, K), in the likeliest of `groups` (K,); −1 for no data."""
+    """(H, W) the best column of `probabilities` (R, K) in the best of `groups` (K,); −1 for no data."""
     probabilities = np.ascontiguousarray(probabilities, np.float32)
     return _vote(
         regions, guide, probabilities, groups, _taps(refine), _colours(regions, guide), _falloff(guide)

@@ -30,5 +30,5 @@ class RegionTable:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        own = (arrays[name] for name in ("sizes", "centres", "pairs", "borders"))
-        return cls(*own, features=unnest("features", arrays))  # type: ignore[call-arg, misc]
+        own = {name: arrays[name] for name in ("sizes", "centres", "pairs", "borders")}
+        return cls(features=unnest("features", arrays), **own)
