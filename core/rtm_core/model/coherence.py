@@ -12,10 +12,10 @@ from rtm_core.model.numerics import softmax, spread
 from rtm_core.model.space import Space
 
 _EDGE_WEIGHTS = {"colour": 3.0, "contrast": 2.5}
-_STEPS = 8
-_KEPT = 0.1
+_STEPS = 12
+_KEPT = 0.06
 """The least share of its own score that a region keeps."""
-_INSULATION = 0.3
+_INSULATION = 0.2
 """A region whose weak borders add up to this share of its width listens half as much."""
 _LOOK_WEIGHTS = {"colour": 0.3, "contrast": 0.3, "texture": 0.3}
 _LOOK_REFERENCES = 128

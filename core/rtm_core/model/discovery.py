@@ -22,7 +22,7 @@ DISCOVERY_WEIGHTS = {
     "patches": 0.23,
     "surround": 0.14,
     "colour": 0.1,
-    "contrast": 0.1,
+    "contrast": 0.2,
     "texture": 0.1,
     "scores": 0.5,
     "subject": 0.05,

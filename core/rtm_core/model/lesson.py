@@ -19,7 +19,7 @@ _TOPIC_WEIGHT = 10.0
 """A discovered topic's anchors weigh about as much as this many painted regions: one stroke."""
 _ANCHOR_HOLD = 1.5
 """The logit by which an anchor prefers its own topic."""
-_PAINTED_BALANCE, _GUESSED_BALANCE, _ANCHOR_BALANCE = 0.5, 0.6, 0.25
+_BALANCE = 0.5
 """0 weighs classes by their size, and 1 makes them all equal."""
 _LEAST_CLAIM = 0.7
 """The painted weight that a cluster needs before it can claim others; a slip of the brush has less."""
@@ -52,7 +52,7 @@ class Lesson:
         if not recipe.weighted or not recipe.unlabelled_share or not free.any():
             return self.weights + free * (recipe.unlabelled_share > 0)
         weights = self.weights.copy()
-        guesses = _balanced(np.ones(free.sum()), posterior[free], _GUESSED_BALANCE)
+        guesses = _balanced(np.ones(free.sum()), posterior[free])
         weights[free] = guesses * min(recipe.unlabelled_share * self.weights.sum() / guesses.sum(), 1)
         return weights
 
@@ -75,7 +75,7 @@ def compose(
     weights = painted.astype(np.float32)
     if recipe.weighted and painted.any():
         sureness = np.minimum(pixels[painted].max(1) / _SURE_PIXELS, 1)
-        weights[painted] = _balanced(sureness, start[painted] @ _same_class(classes), _PAINTED_BALANCE)
+        weights[painted] = _balanced(sureness, start[painted] @ _same_class(classes))
     if discovery is None or not (recipe.weighted or classes.any()):
         weights = weights if discovery is None else np.ones(len(batch), np.float32)
         return Lesson(batch, classes, labels, start, weights, painted, 0, dense)
@@ -86,17 +86,13 @@ def compose(
     )
     rows = np.flatnonzero(owners[discovery.clusters] >= 0)
     own = one_hot(owners[discovery.clusters[rows]], len(topics))
-    held = np.ones(len(rows), np.float32)
-    if recipe.weighted:
-        held = _balanced(
-            held * _TOPIC_WEIGHT * len(discovery.topics) / len(discovery.clusters), own, _ANCHOR_BALANCE
-        )
+    weight = _TOPIC_WEIGHT * len(discovery.topics) / len(discovery.clusters) if recipe.weighted else 1
     return Lesson(
         Batch.join([batch, discovery.anchors.loose(rows)]),
         classes,
         np.vstack([labels, (own - 1) * np.float32(_ANCHOR_HOLD * recipe.appearance_weight)]),
         np.vstack([start, own]),
-        np.concatenate([weights, held]),
+        np.concatenate([weights, np.full(len(rows), weight, np.float32)]),
         np.pad(painted, (0, len(rows))),
         len(rows),
         np.append(dense, False),
@@ -110,10 +106,10 @@ def _same_class(classes: Array) -> Array:
     )
 
 
-def _balanced(weights: Array, shares: Array, power: float) -> Array:
+def _balanced(weights: Array, shares: Array) -> Array:
     """Weights with the same total, raised for the regions of rare columns of `shares` (N, K)."""
     masses = weights @ shares + 1e-3 * weights.sum()
-    balanced = weights * (shares @ masses**-power) / shares.sum(1)
+    balanced = weights * (shares @ masses**-_BALANCE) / shares.sum(1)
     return (balanced * weights.sum() / balanced.sum()).astype(np.float32)
 
 

@@ -43,7 +43,7 @@ class Recipe(BaseModel):
     """The weight of all unlabelled regions together, beside that of all labelled ones."""
     weighted: bool = True
     """Whether regions are weighted by their labels and class. If not, each counts as one."""
-    pool_documents: int = 48
+    pool_documents: int = 128
     pool_regions: int = 4000
 
     hard_labels: bool = False
