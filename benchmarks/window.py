@@ -109,7 +109,7 @@ def measure(images: Path, folder: Path, features: str, topics: int) -> None:
     bench.viewer.close()
 
     bench = Bench()
-    report("reopen", bench.time(lambda: bench.session.opener.open(folder), bench.drawn))
+    report("reopen, libraries loaded", bench.time(lambda: bench.session.opener.open(folder), bench.drawn))
     bench.viewer.close()
 
 

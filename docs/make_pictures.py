@@ -114,7 +114,7 @@ def front_page(studio: Studio) -> None:
         return min(TISSUE_COLORS, key=lambda name: np.linalg.norm(pixels.mean(0) - TISSUE_COLORS[name]))
 
     studio.name_topics(name_of)
-    studio.controller.go_to("tile_06")
+    studio.controller.go_to("tile_09")
     studio.shoot("window", whole=True)
 
 

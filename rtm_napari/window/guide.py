@@ -50,6 +50,6 @@ def next_step(project: Project | None) -> tuple[Next, str]:
     if unnamed and not project.labelled:
         return (
             "name",
-            f"Name the other {plural(unnamed, 'topic')}, or go on to step 4. Unnamed areas export as 0.",
+            f"{plural(unnamed, 'topic')} left to name; or go on to step 4. Unnamed areas export as 0.",
         )
     return "export", "Look through the images, and paint where the classes are wrong. Then export."

@@ -207,7 +207,8 @@ def _earlier() -> dict[Path, str]:
     for folder in [*origins, *unsaved]:
         if folder in unsaved:
             when = time.strftime("%d %b %H:%M", time.localtime((folder / "project.json").stat().st_mtime))
-            captions[folder] = f"{Path(origins.get(folder, '')).name or 'Unsaved work'}, {when}"
+            origin = "/".join(Path(origins.get(folder, "")).parts[-2:])
+            captions[folder] = f"{origin or 'Unsaved work'}, {when}"
         elif not is_scratch(folder):
             captions[folder] = folder.name
     return captions

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
@@ -156,9 +157,13 @@ class Workers(QObject):
         if not isinstance(answer, Generator):
             return (answer,)
         for item in answer:
-            self._post(lambda item=item: job.cancelled.is_set() or job.done(item))
+            self._post(partial(self._deliver, job, item))
             check()
         return ()
+
+    def _deliver(self, job: Job, item: object) -> None:
+        if not job.cancelled.is_set():
+            job.done(item)
 
     def _post(self, function: Callable[[], object]) -> None:
         """From any thread, have the main one call a function."""

@@ -144,7 +144,7 @@ def test_work_begun_without_a_project_is_found_again(user, classic, project):
 
     user.choose(bar.menu, "Start over")
     assert user.project.folder != first and not user.layer("My labels").any()
-    user.choose(bar.earlier, "images")
+    user.choose(bar.earlier, f"{images.parent.name}/images")
     assert user.project.folder == first and user.layer("My labels")[20, 40] == 1
 
     user.choose(bar.menu, "Open a project", project.folder)
