@@ -1,0 +1,37 @@
+"""Masks from scribbles, with each factor switched off in turn, and discovery."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from rtm_core import Project
+from rtm_core.settings import ModelSettings
+from sets import DataSet, scores
+
+FACTORS = ("smoothing", "context", "image_mix", "unlabelled", "validate_features", "refine")
+SEEDS = range(3)
+
+
+def measure(data: DataSet, work: Path) -> Iterator[tuple[str, str]]:
+    for features in ("deep", "classic"):
+        project = Project.create(work / features, data.files("train"), features=features)
+        data.label(project)
+        changes = {"": {}}
+        if features == "deep":
+            changes |= {f", no {factor}": {factor: False} for factor in FACTORS}
+            changes[", hard labels"] = {"hard_labels": True}
+        for title, change in changes.items():
+            project.train(**ModelSettings(**change).model_dump())
+            yield f"scribbles, {features}{title}: mIoU", f"{scores(data.test_confusion(project))[1]:.1f}"
+    project = Project.create(work / "all", data.files("all"))
+    runs = []
+    for seed in SEEDS:
+        project.discover(topics=len(data.classes), seed=seed)
+        runs.append(scores(data.own_confusion(project), match=True))
+    accuracy, overlap = np.transpose(runs)
+    yield "discovery: accuracy", f"{accuracy.mean():.1f}"
+    yield "discovery: range over the seeds", f"{accuracy.min():.1f} to {accuracy.max():.1f}"
+    yield "discovery: mIoU", f"{overlap.mean():.1f}"
+    project.discover(topics=0, seed=0)
+    yield "topics picked without a count", str(len(project.topics))
