@@ -17,16 +17,9 @@ from rtm_core.model.numerics import group_means, k_means, nearest, one_hot, unit
 from rtm_core.model.space import Space
 from rtm_core.model.tree import cut
 
-DISCOVERY_WEIGHTS = {
-    "deep": 1.0,
-    "patches": 0.23,
-    "surround": 0.14,
-    "colour": 0.1,
-    "contrast": 0.2,
-    "texture": 0.1,
-    "scores": 0.5,
-    "subject": 0.05,
-}
+_DEEP_WEIGHTS = {"deep": 1.0, "colour": 0.04, "contrast": 0.15, "texture": 0.1, "scores": 0.5}
+_CLASSIC_WEIGHTS = {"patches": 0.3, "surround": 0.2, "subject": 0.08, "scores": 0.5}
+_CLASSIC_WEIGHTS |= {"colour": 0.1, "contrast": 0.1, "texture": 0.1}
 _CLUSTERS = 400
 _ANCHORS = 2400
 _NEIGHBOURS = 10
@@ -52,7 +45,7 @@ class Discovery:
     @classmethod
     def find(cls, pool: Batch, space: Space, rng: np.random.Generator) -> Self:
         """Cluster the pool. The clusters have no owners until they are `grouped`."""
-        scales = space.scales(DISCOVERY_WEIGHTS)
+        scales = space.scales(_DEEP_WEIGHTS if "deep" in space.blocks else _CLASSIC_WEIGHTS)
         areas = pool.sizes.astype(np.float64)
         points = pool.points * scales
         comparable, members = k_means(_comparable(points, pool), areas, _CLUSTERS, rng, steps=5)

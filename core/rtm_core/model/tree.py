@@ -11,6 +11,7 @@ _DISTINCT = 0.5
 _LEAST_SHARE = 0.08
 """Of an even share of the pixels."""
 _FEWEST, _MOST = 6, 30
+_SETTLING_STEPS = 4
 
 
 def merge_order(centres: Array, masses: Array) -> tuple[Array, Array]:
@@ -65,4 +66,15 @@ def cut(centres: Array, masses: Array, count: int) -> Array:
     )
     hosts = (means @ means[largest].T).argmax(1)
     hosts[largest] = np.arange(len(largest))
-    return np.argsort(np.argsort(-np.bincount(hosts[groups], masses), kind="stable"))[hosts[groups]]
+    groups = _settled(unit(centres), masses, hosts[groups])
+    return np.argsort(np.argsort(-np.bincount(groups, masses), kind="stable"))[groups]
+
+
+def _settled(directions: Array, masses: Array, groups: Array) -> Array:
+    """Let clusters move to the group that they now resemble most, which mends early merges."""
+    for _ in range(_SETTLING_STEPS):
+        moved = (directions @ unit(group_means(directions, masses, groups)).T).argmax(1)
+        if len(np.unique(moved)) <= groups.max():
+            break
+        groups = moved
+    return groups
