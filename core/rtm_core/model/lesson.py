@@ -23,8 +23,8 @@ _BALANCE = 0.5
 """0 weighs classes by their size, and 1 makes them all equal."""
 _LEAST_CLAIM = 0.7
 """The painted weight that a cluster needs before it can claim others; a slip of the brush has less."""
-_NAMED_HOLD, _UNNAMED_HOLD, _CLEAR_CLAIM = 0.1, -0.25, 0.1
-"""Cosines: what a topic adds to its hold on a cluster, and by how much a stroke must beat that to take it."""
+_NAMED_HOLD, _UNNAMED_HOLD, _LEAST_HOLD = 0.15, -0.2, 0.45
+"""Cosines. A stroke takes a cluster by resembling it more than its topic does, plus the topic's hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,26 +84,24 @@ def compose(
     owners = _claimed(
         discovery, batch.loose(strokes), start[strokes] * weights[strokes, None], topics, classes
     )
-    rows = np.flatnonzero(owners[discovery.clusters] >= 0)
-    own = one_hot(owners[discovery.clusters[rows]], len(topics))
+    own = one_hot(owners[discovery.clusters], len(topics))
     weight = _TOPIC_WEIGHT * len(discovery.topics) / len(discovery.clusters) if recipe.weighted else 1
     return Lesson(
-        Batch.join([batch, discovery.anchors.loose(rows)]),
+        Batch.join([batch, discovery.anchors]),
         classes,
         np.vstack([labels, (own - 1) * np.float32(_ANCHOR_HOLD * recipe.appearance_weight)]),
         np.vstack([start, own]),
-        np.concatenate([weights, np.full(len(rows), weight, np.float32)]),
-        np.pad(painted, (0, len(rows))),
-        len(rows),
+        np.concatenate([weights, np.full(len(own), weight, np.float32)]),
+        np.pad(painted, (0, len(own))),
+        len(own),
         np.append(dense, False),
     )
 
 
 def _same_class(classes: Array) -> Array:
     """(K, K) ones where two topics share a class; an unnamed topic shares with itself alone."""
-    return (((classes[:, None] == classes) & (classes > 0)) | np.eye(len(classes), dtype=bool)).astype(
-        np.float32
-    )
+    owners = np.where(classes > 0, classes, -1 - np.arange(len(classes)))
+    return (owners[:, None] == owners).astype(np.float32)
 
 
 def _balanced(weights: Array, shares: Array) -> Array:
@@ -129,7 +127,7 @@ def _starting_topics(
 
 
 def _claimed(discovery: Discovery, strokes: Batch, votes: Array, topics: Array, classes: Array) -> Array:
-    """The topic column that each cluster teaches, once strokes have had their say; −1 if it is in dispute.
+    """The topic column that each cluster teaches, once strokes have had their say.
 
     Strokes of another class take the clusters of a topic that resemble theirs. Left as they were, the
     clusters' thousands of anchors would outvote the strokes. A named topic gives way less readily.
@@ -145,6 +143,6 @@ def _claimed(discovery: Discovery, strokes: Batch, votes: Array, topics: Array, 
     against = np.where(agrees, -1, likeness)
     members = np.unique(owners, return_inverse=True)[1]
     belonging = (directions * unit(group_means(directions, discovery.masses, members))[members]).sum(1)
-    belonging += np.where(classes[owners] > 0, _NAMED_HOLD, _UNNAMED_HOLD)
-    margins = against.max(1) - np.maximum(belonging, np.where(agrees, likeness, -1).max(1))
-    return np.where(margins > _CLEAR_CLAIM, said[against.argmax(1)], np.where(margins > 0, -1, owners))
+    hold = np.maximum(belonging + np.where(classes[owners] > 0, _NAMED_HOLD, _UNNAMED_HOLD), _LEAST_HOLD)
+    taken = against.max(1) > np.maximum(hold, np.where(agrees, likeness, -1).max(1))
+    return np.where(taken, said[against.argmax(1)], owners)
