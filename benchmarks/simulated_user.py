@@ -24,7 +24,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from rtm_core import Project
@@ -35,8 +34,8 @@ from rtm_core.project.insight.places import Place
 from rtm_core.project.insight.suggest import next_to_label
 from rtm_core.project.insight.survey import survey
 from rtm_core.project.tiles import Tile, spread
+from sets import SETS, DataSet, confusion, scores
 
-SETS = ("msrc21", "horses", "aerial", "glands", "alloy")
 USERS = ("paints", "names", "suggested")
 CHECKPOINTS = (5, 10, 20, 40, 80)
 STROKE_LENGTH = 0.2
@@ -47,34 +46,26 @@ STROKE_LENGTH = 0.2
 class Task:
     """One set, prepared once for all its runs."""
 
-    data: Path
+    data: DataSet
     template: Path
     """A project of the training images, with their regions and features cached."""
     tests: list[tuple[Tile, Prepared, Array]]
     """Each test tile, with the true classes of its core."""
 
-    @property
-    def classes(self) -> list[str]:
-        return (self.data / "classes.txt").read_text().splitlines()
 
-
-def true_mask(data: Path, name: str) -> Array:
-    return np.array(Image.open(data / "masks" / f"{name}.png"), np.uint8)
-
-
-def prepare(data: Path, folder: Path, options: argparse.Namespace) -> Task:
-    train, test = ((data / f"{part}.txt").read_text().split() for part in ("train", "test"))
+def prepare(data: DataSet, folder: Path, options: argparse.Namespace) -> Task:
+    train, test = data.names("train"), data.names("test")
     if options.validate:
         train, test = [name for index, name in enumerate(train) if index % 3], train[::3]
     train, test = (spread(names, options.images or len(names)) for names in (train, test))
-    files = find_images([data / "images"])
+    files = find_images([data.folder / "images"])
     project = Project.create(folder, [files[name] for name in train], features=options.features)
     project.prepare()
     project.discover()
     outside = project.snapshot().on_images([files[name] for name in test])
     tiles = outside.tiles()
     tests = [
-        (tile, prepared, true_mask(data, tile.image)[tile.core.slices])
+        (tile, prepared, data.mask(tile.image)[tile.core.slices])
         for tile, prepared in zip(tiles, outside.map_tiles(outside.prepared, tiles), strict=True)
     ]
     project.undo()
@@ -105,12 +96,12 @@ class User:
             topic = found.topics[column]
             counts = np.zeros(256, np.int64)
             for region in (example.region for example in found.typical[topic][:8]):
-                truth = true_mask(self.task.data, region.tile.image)[region.tile.padded.slices]
+                truth = self.task.data.mask(region.tile.image)[region.tile.padded.slices]
                 counts += np.bincount(truth[region.mask(snapshot)], minlength=256)
             if counts[1:].any():
                 value = 1 + int(counts[1:].argmax())
                 self.class_id(value)
-                self.project.name_topics({topic: self.task.classes[value - 1]})
+                self.project.name_topics({topic: self.task.data.classes[value - 1]})
             yield
 
     def suggestions(self) -> Iterator[str]:
@@ -120,13 +111,13 @@ class User:
             yield seen[-1].image
 
     def class_id(self, value: int) -> int:
-        found = self.project.add_class(self.task.classes[value - 1]).id
+        found = self.project.add_class(self.task.data.classes[value - 1]).id
         self.values[found] = value
         return found
 
     def paint(self, name: str) -> None:
         """Until there is a model, the one class painted so far stands for the whole prediction."""
-        truth = true_mask(self.task.data, name)
+        truth = self.task.data.mask(name)
         shown = self.values[self.project.class_map(name)] if self.project.model else self.values.max()
         area = largest_area(np.where(truth == shown, 0, truth))
         if area is None:
@@ -139,16 +130,13 @@ class User:
 
     def score(self) -> float:
         """mIoU in percent over the classes present, ignoring unlabelled pixels."""
-        model, confusion = self.project.model, np.zeros(256**2, np.int64)
+        model, tests = self.project.model, self.task.tests
         values = self.values[self.project.legend.lookup()]
-        for tile, prepared, truth in self.task.tests:
-            guess = self.values.max()
-            if model:
-                guess = values[model.topic_map(prepared, model.infer(prepared.table))[tile.inner]]
-            confusion += np.bincount((truth.astype(np.uint16) << 8 | guess).ravel(), minlength=256**2)
-        table = confusion.reshape(256, 256)[1:, :]
-        hits, true, guessed = np.diagonal(table, 1), table.sum(1), table.sum(0)[1:]
-        return float(100 * np.mean(hits[true > 0] / (true + guessed - hits)[true > 0]))
+        guesses = (
+            values[model.topic_map(own, model.infer(own.table))[tile.inner]] if model else self.values.max()
+            for tile, own, _ in tests
+        )
+        return scores(confusion((truth for *_, truth in tests), guesses))[1]
 
 
 def largest_area(wrong: Array) -> Array | None:
@@ -179,13 +167,13 @@ def run(task: Task, kind: str, seed: int, checkpoints: Sequence[int]) -> list[fl
     shutil.copytree(task.template / "cache", folder / "cache", copy_function=os.link)
     project = Project.open(folder)
     project.configure(seed=seed)
-    user, scores = User(task, project, seed), []
+    user, curve = User(task, project, seed), []
     with threadpool_limits(1):
         for done, _ in zip(range(1, max(checkpoints) + 1), user.actions(kind), strict=False):
             if done in checkpoints:
-                scores.append(user.score())
+                curve.append(user.score())
     shutil.rmtree(folder)
-    return scores
+    return curve
 
 
 def main() -> None:
@@ -210,7 +198,7 @@ def main() -> None:
         ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool,
     ):
         for name in options.sets:
-            task = prepare(options.data / name, Path(scratch, name), options)
+            task = prepare(DataSet(options.data / name), Path(scratch, name), options)
             runs = {
                 (kind, seed): pool.submit(run, task, kind, seed, checkpoints)
                 for kind, seed in product(options.users, range(options.seeds))
