@@ -259,3 +259,22 @@ def test_a_long_image_with_one_class_gets_tiled_tiffs(discovered, scene, tmp_pat
     assert probabilities.shape == (*strip.shape[:2], 1) and np.allclose(probabilities, 1, atol=1e-4)
     [feature] = features(out / "outlines" / "strip.geojson")
     assert shapely.geometry.shape(feature["geometry"]).equals(shapely.box(0, 0, *strip.shape[1::-1]))
+
+
+def test_predicting_twice_beside_the_images_does_not_segment_the_masks(trained, scene, tmp_path):
+    Image.fromarray(scene).save(tmp_path / "a.jpg")
+    for _ in range(2):
+        assert trained.predict(tmp_path, tmp_path, overlays=True).written == ("a",)
+    assert [path.name for path in tmp_path.glob("*.png")] == ["a.png"]
+
+
+def test_files_left_from_another_export_are_pointed_out(trained, out):
+    assert trained.export(out, topics=True).notes == []
+    [note] = trained.export(out).notes
+    assert note.endswith(": topics.csv.")
+
+
+def test_labels_that_were_never_learned_ask_for_training(discovered, scenes, out):
+    discovered.import_masks(scenes / "scribbles")
+    with pytest.raises(RtmError, match="Train first"):
+        discovered.export(out)

@@ -6,6 +6,7 @@ import pytest
 
 from rtm_core.errors import RtmError
 from rtm_core.images.finding import find_images
+from rtm_core.images.inventory import note_exported
 from rtm_core.images.pairing import pair_masks
 
 
@@ -22,7 +23,7 @@ def relative(found, folder):
 
 def test_messy_folder(tmp_path):
     clutter = ["Thumbs.db", "._b.png", "notes.txt", "__MACOSX/c.png", ".cache/d.png", "p/labels/a.png"]
-    clutter += ["out/.rtm-export", "out/a.png"]
+    clutter += ["out/a.png", "x2_mask.png", "b_GT.bmp"]
     images = {
         "a.png": "a.png",
         "a.tif": "a.tif",
@@ -34,6 +35,7 @@ def test_messy_folder(tmp_path):
         "細胞 é": "細胞 é.png",
     }
     make(tmp_path, *clutter, *images.values(), "p/project.json", "z.ome.zarr/zarr.json", "z.ome.zarr/0/t.png")
+    note_exported(tmp_path / "out", ["a.png"])
     found = relative(find_images([tmp_path]), tmp_path)
     assert found == {**images, "z": "z.ome.zarr"}
     assert list(found).index("x2") < list(found).index("x10")
@@ -50,6 +52,21 @@ def test_names_stay_unique_across_folders_and_additions(tmp_path):
 def test_files_from_a_shell_pattern_lose_their_clutter(tmp_path):
     make(tmp_path, "a.png", "Thumbs.db", "._a.png", "notes.txt", "b.czi")
     assert list(find_images(sorted(tmp_path.iterdir()))) == ["a", "b.czi"]
+
+
+def test_images_stay_images_in_a_folder_that_was_exported_to(tmp_path):
+    make(tmp_path, "day/a.jpg", "day/a.png", "day/overlays/a.png", "day/face_mask.jpg")
+    note_exported(tmp_path / "day", ["a.png"])
+    note_exported(tmp_path / "day", ["overlays/a.png"])
+    assert list(find_images([tmp_path])) == ["day/a", "day/face_mask"]
+    assert list(find_images([tmp_path / "day"])) == ["a", "face_mask"]
+    pairing = pair_masks(tmp_path / "day", ["a", "face_mask"], lambda name: tmp_path / f"day/{name}.jpg")
+    assert (pairing.masks, pairing.unpaired) == ({"a": tmp_path / "day/a.png"}, [])
+
+
+def test_a_file_named_like_a_mask_is_an_image_if_given_by_itself(tmp_path):
+    make(tmp_path, "a.png", "a_mask.png")
+    assert list(find_images(sorted(tmp_path.iterdir()))) == ["a", "a_mask"]
 
 
 def test_missing_path_is_named(tmp_path):

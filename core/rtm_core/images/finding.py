@@ -4,10 +4,11 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from rtm_core.errors import RtmError
+from rtm_core.images.inventory import INVENTORY, OVERLAYS, PROBABILITIES, exported_files
 
 SUFFIXES = (
     *(".ome.tiff", ".ome.tif", ".ome.btf", ".ome.zarr"),
@@ -29,8 +30,9 @@ CLUTTER_SUFFIXES = (
     ".tfw",
     ".pdf",
 )
-EXPORT_MARKER = ".rtm-export"
 PROJECT_FOLDERS = ("labels", "cache", "model")
+MASK_WORDS = "masks?|gt|groundtruth|labels?|labelids|seg|segmentation|anno|annotations?|scribbles?|classes"
+MASK_ENDING = re.compile(rf"[_\-. ]({MASK_WORDS})$", re.IGNORECASE)
 
 
 def find_images(paths: Iterable[Path | str], taken: Collection[str] = ()) -> dict[str, Path]:
@@ -38,13 +40,27 @@ def find_images(paths: Iterable[Path | str], taken: Collection[str] = ()) -> dic
 
     A name is the path below the folder given, without its suffix: "a" or "sub/a". Names that clash, with
     one another or with those `taken`, keep their suffix ("a.tif") or gain their folder's name.
+
+    Exported files are left out of folders, and so is `a_mask` where it lies beside `a`.
     """
+    return _found(paths, taken, _images_below)
+
+
+def find_files(folder: Path | str) -> dict[str, Path]:
+    """As `find_images`, but with the masks: those beside images, and those exported to this very folder."""
+    return _found([folder], (), lambda root: _walk(root, own_masks=True))
+
+
+def _found(
+    paths: Iterable[Path | str], taken: Collection[str], below: Callable[[Path], Iterable[Path]]
+) -> dict[str, Path]:
     found: dict[Path, tuple[Path, PurePosixPath]] = {}
-    for given in (Path(os.path.abspath(path)) for path in paths):  # noqa: PTH100 (links keep their names)
+    for text in paths:
+        given = Path(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 (links keep their names)
         if not given.exists():
             raise RtmError(f"{given} does not exist. Check the path.")
         if given.is_dir() and not is_zarr(given):
-            files = [(path, path.relative_to(given)) for path in sorted(_walk(given), key=natural_key)]
+            files = [(path, path.relative_to(given)) for path in sorted(below(given), key=natural_key)]
         else:
             files = [] if _is_clutter(given) else [(given, Path(given.name))]
         for path, relative in files:
@@ -79,20 +95,34 @@ def _is_clutter(path: Path) -> bool:
     )
 
 
-def _walk(root: Path) -> Iterator[Path]:
-    """Leaves out what this program wrote below the root: exports, and the files of projects."""
-    seen = set()
+def _images_below(root: Path) -> list[Path]:
+    stems = {path: folded(stem(str(path))) for path in _walk(root, own_masks=False)}
+    present = set(stems.values())
+    return [
+        path
+        for path, own in stems.items()
+        if not ((ending := MASK_ENDING.search(own)) and own[: ending.start()] in present)
+    ]
+
+
+def _walk(root: Path, own_masks: bool) -> Iterator[Path]:
+    """Leaves out what this program wrote: the files of projects and, but for `own_masks`, of exports."""
+    seen, exported = set(), set[Path]()
     for location, folders, files in os.walk(root, followlinks=True):
         folder = Path(location)
-        if folder.resolve() in seen or (EXPORT_MARKER in files and folder != root):
+        if folder.resolve() in seen:
             folders.clear()
             continue
         seen.add(folder.resolve())
+        for file in exported_files(folder) if INVENTORY in files else ():
+            if not own_masks or folder != root or file.startswith((f"{OVERLAYS}/", f"{PROBABILITIES}/")):
+                exported.add(folder / file)
         skipped = CLUTTER_FOLDERS + (PROJECT_FOLDERS if "project.json" in files else ())
         visible = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
         folders[:] = [name for name in visible if not is_zarr(folder / name)]
         yield from (folder / name for name in visible if name not in folders)
-        yield from (folder / name for name in files if stem(name) != name and not name.startswith("."))
+        paths = (folder / name for name in files if stem(name) != name and not name.startswith("."))
+        yield from (path for path in paths if path not in exported)
 
 
 def _named(files: list[tuple[Path, PurePosixPath]], taken: Collection[str]) -> dict[str, Path]:

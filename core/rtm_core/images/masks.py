@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.errors import RtmError
+from rtm_core.errors import RtmError, some
 from rtm_core.images.mask_classes import AmbiguousZero, Legend, make_legend
 from rtm_core.images.mask_files import TRANSPARENT, MaskFile, read_mask
 from rtm_core.images.pairing import pair_masks
@@ -98,6 +98,5 @@ def _values(files: list[MaskFile], progress: Progress) -> dict[int, Path]:
     return seen
 
 
-def _listed(paths: list[Path], most: int = 8) -> str:
-    more = f" and {len(paths) - most} more" if len(paths) > most else ""
-    return ", ".join(path.name for path in paths[:most]) + more
+def _listed(paths: list[Path]) -> str:
+    return some([path.name for path in paths], 8)

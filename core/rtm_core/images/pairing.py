@@ -8,10 +8,8 @@ from pathlib import Path
 from posixpath import dirname
 
 from rtm_core.errors import RtmError
-from rtm_core.images.finding import find_images, folded, stem
+from rtm_core.images.finding import MASK_ENDING, MASK_WORDS, find_files, folded, stem
 
-MASK_WORDS = "masks?|gt|groundtruth|labels?|labelids|seg|segmentation|anno|annotations?|scribbles?|classes"
-MASK_ENDING = re.compile(rf"[_\-. ]({MASK_WORDS})$", re.IGNORECASE)
 MASK_START = re.compile(rf"(^|(?<=/))({MASK_WORDS})[_\-. ]", re.IGNORECASE)
 
 
@@ -61,7 +59,7 @@ def pair_masks(
     """
     names = list(names)
     index = NameIndex(names)
-    files = find_images([folder])
+    files = find_files(folder)
     subfolders = {folded(dirname(own_name)) for own_name in files} - {""}
     claims: dict[str, dict[bool, list[Path]]] = defaultdict(lambda: defaultdict(list))
     images = set()

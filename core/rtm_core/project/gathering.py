@@ -50,13 +50,9 @@ class Arrivals:
         return Added(tuple(self.entries), self.skipped)
 
 
-def listed(paths: Paths) -> list[Path]:
-    return [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | Path) else paths)]
-
-
 def found_in(paths: Paths, taken: Collection[str] = ()) -> dict[str, Path]:
     """`find_images`, for callers that need at least one."""
-    given = listed(paths)
+    given = [paths] if isinstance(paths, str | Path) else list(paths)
     if found := find_images(given, taken):
         return found
     where = ", ".join(map(str, given[:3])) or "the empty list"

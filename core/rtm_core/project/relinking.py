@@ -5,11 +5,10 @@ from operator import eq
 from pathlib import Path
 
 from rtm_core.errors import RtmError
-from rtm_core.images.finding import folded
+from rtm_core.images.finding import find_files, folded
 from rtm_core.images.source import open_image
 from rtm_core.progress import Progress
 from rtm_core.project.files import Files
-from rtm_core.project.gathering import found_in
 from rtm_core.project.library import channels_of, options_for
 from rtm_core.project.state import ImageEntry
 
@@ -20,7 +19,7 @@ def relocated(files: Files, folder: Path, progress: Progress) -> dict[str, Image
     missing = [name for name, entry in entries.items() if library.now(entry.file) is None]
     in_use = {library.path(entry.file) for entry in entries.values()}
     by_name, by_size = defaultdict(list), defaultdict(list)
-    for path in found_in(folder).values():
+    for path in find_files(folder).values():
         if path.exists() and path not in in_use:
             by_name[folded(path.name)].append(path)
             by_size[path.stat().st_size].append(path)

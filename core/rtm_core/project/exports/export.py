@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rtm_core.errors import RtmError
+from rtm_core.errors import RtmError, some
 from rtm_core.images.tables import write_table
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.destination import claim, image_files
@@ -54,7 +54,7 @@ def export(
     tables = Tables(snapshot, out, settings).wanted()
     files, skipped = _plan(snapshot, settings, progress)
     _require_any(files, skipped)
-    claim(snapshot, out, [*tables, *(file for own in files.values() for file in own)])
+    older = claim(snapshot, out, [*tables, *(file for own in files.values() for file in own)])
 
     job = partial(export_image, out=out, settings=settings)
     finished = {}
@@ -73,6 +73,8 @@ def export(
     planes = [pixels for result in results for pixels in result.pixels]
     unassigned = sum(pixels.get(0, 0) for pixels in planes) / max(sum(sum(p.values()) for p in planes), 1)
     notes = list(_notes(snapshot, asked, settings, files, unassigned))
+    if older:
+        notes.append(f"Left from earlier exports, and not described by this one's tables: {some(older)}.")
     return ExportResult(out, tuple(result.name for result in results), skipped, unassigned, notes)
 
 
@@ -83,6 +85,8 @@ def _possible(snapshot: "Snapshot", settings: ExportSettings) -> ExportSettings:
         return settings
     if model.categories:
         return settings.model_copy(update={"topics": True})
+    if snapshot.labelled and snapshot.stale:
+        raise RtmError("The model has not learned from the labels yet. Train first (`rtm train`).")
     raise RtmError(
         "No topic has a name yet, so there are no class masks. "
         "Name topics or train on labels, or export the topics themselves (--topics)."
