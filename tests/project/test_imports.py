@@ -83,3 +83,29 @@ def test_categories_come_from_a_table_or_from_subfolders(small, tmp_path, write_
     small.add_images(write_image(tmp_path / "dusk" / "d.png"))
     small.import_categories()
     assert (small.categories["a"], small.categories["d"]) == ("images", "dusk")
+
+
+def test_an_import_joins_classes_made_by_another_process_meanwhile(project, scenes):
+    other = Project.open(project.folder)
+
+    def progress(stage, done, total):
+        if stage == "Importing masks":
+            other.add_class("cloud")
+
+    project.import_masks(scenes / "scribbles", scenes / "classes.txt", progress=progress)
+    names = {item.id: item.name for item in project.classes}
+    assert names == {1: "cloud", 2: "grass", 3: "path", 4: "house", 5: "water", 6: "sky"}
+    strokes = np.asarray(Image.open(scenes / "scribbles" / "scene_01.png"))
+    assert np.array_equal(project.labels("scene_01"), np.where(strokes == 1, 6, strokes))
+
+
+def test_names_pair_in_any_letter_case_unless_that_tells_classes_apart(project, scenes):
+    project.add_class("Sky")
+    project.add_class("T")
+    project.import_masks(scenes / "scribbles", ["sky", "t", "T", "house", "water"])
+    assert [item.name for item in project.classes] == ["Sky", "T", "house", "water", "t"]
+
+
+def test_a_blank_mask_is_pointed_out(project, tmp_path):
+    Image.fromarray(np.zeros(project.shape("scene_01"), np.uint8)).save(tmp_path / "scene_01.png")
+    assert project.import_masks(tmp_path).notes == ("Nothing is labelled in scene_01.png.",)

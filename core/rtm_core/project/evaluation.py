@@ -1,6 +1,6 @@
 """Scoring the model's own prediction, never the painted pixels, against true masks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,9 +13,9 @@ from rtm_core.images.masks import MaskSet, open_masks
 from rtm_core.images.source import UnreadableImage
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.export import STALE
-from rtm_core.project.imports import counterpart
+from rtm_core.project.imports import pair_classes, pairing_notes
 from rtm_core.project.insight.places import model_of
-from rtm_core.project.legend import Legend
+from rtm_core.project.legend import Class, Legend
 from rtm_core.project.scores import Scores
 from rtm_core.project.tiles import Tile
 
@@ -136,42 +136,26 @@ def _by_overlap(truth: MaskSet, counts: Array, topics: Sequence[int]) -> Assignm
 
 def _by_name(truth: MaskSet, legend: Legend) -> Assignment:
     """Each topic stands for its class."""
-    owners = _owners(legend, truth)
-    row_of = {class_id: row for row, class_id in enumerate(owners.values())}
+    paired, names = _paired(legend, truth), truth.legend.names
+    titles = tuple(paired[value].name if value in paired else name for value, name in names.items())
+    row_of = {paired[value].id: row for row, value in enumerate(names) if value in paired}
     rows = {topic: row_of[class_id] for topic, class_id in legend.names.items() if class_id in row_of}
-    return Assignment(tuple(owners), rows, list(_pairing_notes(owners, truth)))
+    notes = pairing_notes(paired, truth)
+    if lacking := [name for value, name in names.items() if value not in paired]:
+        notes.append(f"The project has no class for {', '.join(lacking)}, so those pixels count as wrong.")
+    return Assignment(titles, rows, notes)
 
 
-def _owners(legend: Legend, truth: MaskSet) -> dict[str, int | None]:
-    """For each class of the masks, in order, its name and the project's class id for it, if it has one.
-
-    Classes pair by name. Those that the masks leave nameless pair as they would on import, and a last
-    one, such as the 255 of a 0/255 mask, with the project's last.
-    """
-    names = truth.legend.names
-    paired = {value: legend.get_class(name) for value, name in names.items() if legend.has_name(name)}
-    nameless = [value for value in names if value not in truth.legend.named and value not in paired]
-    for value in nameless:
-        same = counterpart(legend, value, names[value])
-        if same and legend.get_class(same) not in paired.values():
-            paired[value] = legend.get_class(same)
-    left, spare = (
-        [v for v in nameless if v not in paired],
-        [c for c in legend.classes if c not in paired.values()],
-    )
+def _paired(legend: Legend, truth: MaskSet) -> dict[int, Class]:
+    """As on import; and a last nameless value, such as the 255 of a 0/255 mask, with the last class."""
+    paired, names = pair_classes(legend, truth), truth.legend.names
+    left = names.keys() - paired.keys() - truth.legend.named
+    spare = [item for item in legend.classes if item not in paired.values()]
     if len(left) == len(spare) == 1:
-        paired[left[0]] = spare[0]
+        paired[left.pop()] = spare[0]
     if not paired:
         raise RtmError(
             f"The masks' classes ({', '.join(names.values())}) are none of the project's "
             f"({', '.join(item.name for item in legend.classes)}). Name them with --classes, or use --match."
         )
-    return dict((paired[v].name, paired[v].id) if v in paired else (name, None) for v, name in names.items())
-
-
-def _pairing_notes(owners: dict[str, int | None], truth: MaskSet) -> Iterator[str]:
-    spelled = zip(truth.legend.names.items(), owners, strict=True)
-    if guessed := [f"{old}={new}" for (v, old), new in spelled if v not in truth.legend.named and old != new]:
-        yield f"With no class list, the masks were read as {', '.join(guessed)}. If not so, give --classes."
-    if lacking := [name for name, id in owners.items() if id is None]:
-        yield f"The project has no class for {', '.join(lacking)}, so those pixels count as wrong."
+    return paired

@@ -1,14 +1,15 @@
 """Labels, exclusions, categories and score maps that come from files."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.errors import RtmError
+from rtm_core.errors import RtmError, some
+from rtm_core.images.finding import folded
 from rtm_core.images.pairing import pair_masks
 from rtm_core.images.tables import pair_categories
 from rtm_core.images.window import Window
@@ -16,7 +17,7 @@ from rtm_core.progress import Progress
 from rtm_core.project.canvas import PATCH, Canvas
 from rtm_core.project.files import Files
 from rtm_core.project.labelling import check_not_set_aside
-from rtm_core.project.legend import Legend, clean_name
+from rtm_core.project.legend import Class, Legend, clean_name
 from rtm_core.project.library import relative_path
 from rtm_core.project.pool import map_in_order
 from rtm_core.project.state import State, updated
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 
 class WouldOverwrite(RtmError):
     """Imported masks disagree with labels that the project has. Ask, then import with `overwrite`."""
+
+
+class ClassesChanged(RtmError):
+    """Another thread or process edited the classes while masks were read, so their ids are out of date."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class Masks:
     def added_to(self, files: Files, complete: bool, overwrite: bool) -> State:
         state = files.state
         if state.legend.classes != self.before.classes:
-            raise RtmError("The classes changed while the masks were read. Import them again.")
+            raise ClassesChanged("The classes changed while the masks were read. Import them again.")
         merged, clashes = {}, set[str]()
         for name, mask in self.canvases.items():
             check_not_set_aside(files, name)
@@ -93,22 +98,55 @@ def read_masks(
     from rtm_core.images.masks import open_masks
 
     masks = open_masks(folder, files.state.images, files.source, classes, zero_is, progress=progress)
-    legend, lookup, notes = files.state.legend, np.zeros(256, np.uint8), []
-    for value, name in masks.legend.names.items():
-        if value not in masks.legend.named and (same := counterpart(files.state.legend, value, name)):
-            notes.append(f"With no class list, the masks' {name} is taken to be the project's {same}.")
-            name = same
-        legend = legend.with_name(name, value, masks.legend.colors.get(value))
-        lookup[value] = legend.get_class(name).id
-    return _read(files, masks, lookup, legend, notes, progress)
+    legend, names = files.state.legend, masks.legend.names
+    paired = pair_classes(legend, masks)
+    notes = pairing_notes(paired, masks)
+    taken = {item.id for item in legend.classes}
+    # Values whose id is free go first, so that one that has to move does not push the rest along.
+    for value in sorted(names.keys() - paired.keys(), key=lambda value: (value in taken, value)):
+        legend = legend.with_name(names[value], value, masks.legend.colors.get(value))
+        paired[value] = legend.get_class(names[value])
+    lookup = np.zeros(256, np.uint8)
+    lookup[list(paired)] = [item.id for item in paired.values()]
+    result = _read(files, masks, lookup, legend, notes, progress)
+    blank = [masks.files[name].path.name for name, canvas in result.canvases.items() if not canvas.patches]
+    return (
+        replace(result, notes=(*result.notes, f"Nothing is labelled in {some(blank)}.")) if blank else result
+    )
 
 
-def counterpart(legend: Legend, value: int, name: str) -> str | None:
-    """The class that a nameless value or colour stands for, as it does in the project's own exports."""
-    if legend.has_name(name):
-        return None
-    matches = (c for c in legend.classes if (c.color == name if name.startswith("#") else c.id == value))
-    return next((item.name for item in matches), None)
+def pair_classes(legend: Legend, masks: "MaskSet") -> dict[int, Class]:
+    """The project's class for those of the masks' classes that it has, by their id in the masks.
+
+    They pair by name, in any letter case unless that tells two apart. A nameless value or colour stands
+    for the class that has it in the project's own exports.
+    """
+    names = {value: clean_name(name) for value, name in masks.legend.names.items()}
+    paired = {value: legend.get_class(name) for value, name in names.items() if legend.has_name(name)}
+
+    def fits(item: Class, value: int, name: str) -> bool:
+        if value in masks.legend.named:
+            return folded(item.name) == folded(name)
+        return item.color == name if name.startswith("#") else item.id == value
+
+    for value, name in names.items():
+        for item in legend.classes:
+            if value not in paired and fits(item, value, name) and item not in paired.values():
+                paired[value] = item
+    return paired
+
+
+def pairing_notes(paired: Mapping[int, Class], masks: "MaskSet") -> list[str]:
+    """What was assumed about the values that the user did not name."""
+    names = masks.legend.names
+    guessed = ", ".join(
+        f"{names[value]}={item.name}"
+        for value, item in sorted(paired.items())
+        if value not in masks.legend.named and names[value] != item.name
+    )
+    return [f"With no class list, the masks were read as {guessed}. If not so, give --classes."] * bool(
+        guessed
+    )
 
 
 def read_exclusions(files: Files, folder: Path, progress: Progress) -> Masks:
@@ -147,7 +185,7 @@ def read_categories(files: Files, table: str | Path | None) -> tuple[dict[str, s
         categories, unpaired = pair_categories(table, images)
         if not categories:
             raise RtmError(f"{table} names none of the project's images. Check its column called image.")
-    notes = (f"No image pairs with {_some(unpaired)}.",) if unpaired else ()
+    notes = (f"No image pairs with {some(unpaired)}.",) if unpaired else ()
     return {name: clean_name(text) for name, text in categories.items()}, Imported(tuple(categories), notes)
 
 
@@ -155,9 +193,7 @@ def score_files(folder: Path, names: Collection[str]) -> dict[str, Path]:
     """The file of score maps for each image."""
     paired = pair_masks(folder, names).masks
     if lacking := [name for name in names if name not in paired]:
-        raise RtmError(
-            f"{folder} has no score maps for {_some(lacking)}. Give each image a file of its name."
-        )
+        raise RtmError(f"{folder} has no score maps for {some(lacking)}. Give each image a file of its name.")
     return paired
 
 
@@ -176,7 +212,3 @@ def with_score_maps(files: Files, folder: str | Path | None) -> State:
     for entry in images.values():
         count = len(library.scores(entry, count).channels)
     return state.but(images=images, reading=state.reading.but(score_maps=count))
-
-
-def _some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -160,7 +160,12 @@ class Project(Editor):
         Raises `WouldOverwrite` if a mask disagrees with existing labels, unless `overwrite` is set.
         """
         masks = imports.read_masks(self.files, Path(folder), classes, zero_is, progress)
-        self._change(lambda state: masks.added_to(self._files(state), complete, overwrite), "Import masks")
+        try:
+            self._change(
+                lambda state: masks.added_to(self._files(state), complete, overwrite), "Import masks"
+            )
+        except imports.ClassesChanged:
+            return self.import_masks(folder, classes, complete, zero_is, overwrite, progress)
         return masks.result
 
     def import_exclusions(self, folder: str | Path, progress: Progress = silent) -> Imported:
