@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rtm_core import Project
 
 Channels = Annotated[
-    str | None, typer.Option(metavar="A,B", help="Use only the channels with these names, or `all` of them.")
+    str | None, typer.Option(metavar="A,B", help="Use only these channels, by name or number, or `all`.")
 ]
 
 

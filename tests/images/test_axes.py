@@ -137,6 +137,7 @@ def test_three_channels_are_a_picture_unless_named(tmp_path):
 def test_channels_are_chosen_by_name(tmp_path):
     tifffile.imwrite(tmp_path / "a.ome.tif", CYX, metadata={"axes": "CYX", "Channel": {"Name": list(NAMES)}})
     source = open_image(tmp_path / "a.ome.tif", ReadOptions(channels=("Cy5", "DAPI")))
+    assert open_image(source.path, ReadOptions(channels=("Cy5", "1"))).channels == source.channels
     np.testing.assert_array_equal(stored(source), YXC[..., [3, 0]])
     assert source.thumbnail(0, 26).shape == (20, 26, 3)
     with pytest.raises(RtmError, match=r"a\.ome\.tif has no channel 'RFP': it has DAPI, GFP"):

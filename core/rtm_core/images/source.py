@@ -31,7 +31,7 @@ class ReadOptions(Settings):
     axes: str | None = None
     """Such as "CYX", for files that do not say; files that it cannot describe are read as they are."""
     channels: tuple[str, ...] | None = None
-    """The channels to read, in this order; None for all."""
+    """The names or numbers of the channels to read, in this order; None for all."""
     ranges: Ranges = {}  # noqa: RUF012 (pydantic copies defaults)
     """From `choose_ranges`. An image that they do not cover is taken as a collection of one."""
 
@@ -48,7 +48,7 @@ class ImageSource:
         self.plane_axes = stored.plane_axes
         self.planes = math.prod(self.plane_shape)
         self.all_channels = stored.channels
-        self.channels = options.channels or stored.channels
+        self.channels = tuple(map(self._channel_name, options.channels or stored.channels))
         if self.channels == RGB and stored.channels == GREY:
             self.channels = GREY
         self._picks = [self._channel_index(name) for name in self.channels]
@@ -60,6 +60,11 @@ class ImageSource:
     def __reduce__(self) -> tuple[Any, ...]:
         return open_image, (self.path, self.options)
 
+    def _channel_name(self, chosen: str) -> str:
+        """A channel is chosen by its name, or else by its number, from 1."""
+        numbered = {str(number): name for number, name in enumerate(self.all_channels, 1)}
+        return chosen if chosen in self.all_channels else numbered.get(chosen, chosen)
+
     def _channel_index(self, name: str) -> int:
         if name in self.all_channels:
             return self.all_channels.index(name)
@@ -67,7 +72,7 @@ class ImageSource:
             return 0
         raise RtmError(
             f"{self.path} has no channel {name!r}: it has {', '.join(self.all_channels)}. "
-            "Choose among those, or use images with the same channels."
+            "Choose by those names or by number from 1, or use images with the same channels."
         )
 
     @cached_property
