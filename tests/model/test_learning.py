@@ -100,6 +100,12 @@ def test_a_new_class_takes_its_part_of_a_topic_on_unpainted_images(planted):
     assert (painted == (truth[144:] == shared)).mean() > 0.95
 
 
+def test_strokes_of_every_class_leave_no_unnamed_twin(planted, found):
+    corpus, tables, truth = planted
+    model = Learner().train(corpus, found, Supervision(strokes(truth, range(4), 3)), ModelSettings())
+    assert (classes_of(model, tables) == truth + 1).mean() > 0.98
+
+
 def test_retraining_keeps_named_topics_in_place(planted, found):
     corpus, tables, truth = planted
     before = topics_of(found, tables)

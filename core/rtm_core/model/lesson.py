@@ -7,9 +7,10 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.model.batch import Batch
+from rtm_core.model.claims import claimed
 from rtm_core.model.discovery import Discovery
 from rtm_core.model.labels import label_term, painted_pixels
-from rtm_core.model.numerics import group_means, one_hot, unit
+from rtm_core.model.numerics import one_hot
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.sampling import Part
 
@@ -21,10 +22,6 @@ _ANCHOR_HOLD = 1.5
 """The logit by which an anchor prefers its own topic."""
 _BALANCE = 0.5
 """0 weighs classes by their size, and 1 makes them all equal."""
-_LEAST_CLAIM = 0.7
-"""The painted weight that a cluster needs before it can claim others; a slip of the brush has less."""
-_NAMED_HOLD, _UNNAMED_HOLD, _LEAST_HOLD = 0.15, -0.2, 0.45
-"""Cosines. A stroke takes a cluster by resembling it more than its topic does, plus the topic's hold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +78,7 @@ def compose(
         return Lesson(batch, classes, labels, start, weights, painted, 0, dense)
 
     strokes = np.flatnonzero(painted)
-    owners = _claimed(
+    owners = claimed(
         discovery, batch.loose(strokes), start[strokes] * weights[strokes, None], topics, classes
     )
     own = one_hot(owners[discovery.clusters], len(topics))
@@ -124,25 +121,3 @@ def _starting_topics(
         pixels.any(1, keepdims=True), pixels * (near == best), one_hot(near.argmax(1), len(topics))
     )
     return (shares / shares.sum(1, keepdims=True)).astype(np.float32)
-
-
-def _claimed(discovery: Discovery, strokes: Batch, votes: Array, topics: Array, classes: Array) -> Array:
-    """The topic column that each cluster teaches, once strokes have had their say.
-
-    Strokes of another class take the clusters of a topic that resemble theirs. Left as they were, the
-    clusters' thousands of anchors would outvote the strokes. A named topic gives way less readily.
-    """
-    owners = np.searchsorted(topics, discovery.owners)
-    tally = one_hot(discovery.cluster_of(strokes), len(owners)).T @ votes
-    hit = np.flatnonzero(tally.sum(1) >= _LEAST_CLAIM)
-    if not len(hit):
-        return owners
-    said, directions = tally[hit].argmax(1), discovery.directions
-    likeness = np.where(owners[:, None] == owners[hit], directions @ directions[hit].T, -1)
-    agrees = classes[said] == classes[owners[hit]]
-    against = np.where(agrees, -1, likeness)
-    members = np.unique(owners, return_inverse=True)[1]
-    belonging = (directions * unit(group_means(directions, discovery.masses, members))[members]).sum(1)
-    hold = np.maximum(belonging + np.where(classes[owners] > 0, _NAMED_HOLD, _UNNAMED_HOLD), _LEAST_HOLD)
-    taken = against.max(1) > np.maximum(hold, np.where(agrees, likeness, -1).max(1))
-    return np.where(taken, said[against.argmax(1)], owners)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.model.numerics import group_means, unit
+from rtm_core.model.numerics import group_means, nearest, unit
 
 _MASS_POWER = 0.18
 _DISTINCT = 0.5
@@ -66,14 +66,14 @@ def cut(centres: Array, masses: Array, count: int) -> Array:
     )
     hosts = (means @ means[largest].T).argmax(1)
     hosts[largest] = np.arange(len(largest))
-    groups = _settled(unit(centres), masses, hosts[groups])
+    groups = _settled(centres, masses, hosts[groups])
     return np.argsort(np.argsort(-np.bincount(groups, masses), kind="stable"))[groups]
 
 
-def _settled(directions: Array, masses: Array, groups: Array) -> Array:
-    """Let clusters move to the group that they now resemble most, which mends early merges."""
+def _settled(centres: Array, masses: Array, groups: Array) -> Array:
+    """Let clusters move to the nearest group, which mends early merges and frees an object of its halo."""
     for _ in range(_SETTLING_STEPS):
-        moved = (directions @ unit(group_means(directions, masses, groups)).T).argmax(1)
+        moved = nearest(centres, group_means(centres, masses, groups))
         if len(np.unique(moved)) <= groups.max():
             break
         groups = moved
