@@ -8,46 +8,34 @@ import argparse
 import csv
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from scipy.optimize import linear_sum_assignment
 
 from rtm_core import Project
 from rtm_core.arrays import Array
-from rtm_core.features.extractor import Prepared
-from rtm_core.images.finding import find_images
 from rtm_core.settings import ModelSettings
+from sets import DataSet, confusion, scores
 
 BAR_PERIOD, BAR_WIDTH = 50, 10
 
 
-@dataclass
-class Bench:
+@dataclass(kw_only=True)
+class Bench(DataSet):
     """One data set under one kind of features. Its rows share projects and prepared images."""
 
-    folder: Path
     features: str
     work: Path
-    every: int
     projects: dict[str, Project] = field(default_factory=dict)
-    outside: dict[Path, Prepared] = field(default_factory=dict)
 
-    def names(self, split: str = "all") -> list[str]:
-        if (self.folder / "categories.csv").exists():
-            rows = read_rows(self.folder / "categories.csv")
-            return [row["image"] for row in rows if split in ("all", row["split"])][:: self.every]
-        if split == "all":
-            return sorted(self.names("train") + self.names("test"))
-        return (self.folder / f"{split}.txt").read_text().split()[:: self.every]
-
-    def files(self, split: str) -> list[Path]:
-        found = find_images([self.folder / "images"])
-        return [found[name] for name in self.names(split)]
+    def names(self, split: str) -> list[str]:
+        if not (table := self.folder / "categories.csv").exists():
+            return super().names(split)
+        return [row["image"] for row in read_rows(table) if split in ("all", row["split"])]
 
     def project(self, split: str) -> Project:
         if split not in self.projects:
@@ -61,29 +49,6 @@ class Bench:
         project.discover(**ModelSettings(**settings).model_dump())
         return project
 
-    def mask(self, name: str) -> Array:
-        return np.array(Image.open(self.folder / "masks" / f"{name}.png"))
-
-    def topic_maps(self, project: Project, files: Sequence[Path]) -> Iterator[Array]:
-        """What `Project.predict` writes for images outside the project, without preparing them again."""
-        snapshot, model = project.snapshot().on_images(files), project.model
-        assert model is not None
-
-        def of(file: Path) -> Array:
-            if file not in self.outside:
-                (tile,) = snapshot.tiles(file.stem)
-                self.outside[file] = snapshot.prepared(tile)
-            return model.topic_map(self.outside[file], model.infer(self.outside[file].table))
-
-        return snapshot.map_tiles(of, files)
-
-    def confusion(self, project: Project) -> Array:
-        """Of the project's own images."""
-        snapshot = project.snapshot()
-        return confusion(
-            map(self.mask, project.images), snapshot.map_tiles(snapshot.topic_map, project.images)
-        )
-
     def categories(self) -> dict[str, str]:
         return {row["image"]: row["category"] for row in read_rows(self.folder / "categories.csv")}
 
@@ -93,40 +58,23 @@ def read_rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def confusion(truths: Iterable[Array], guesses: Iterable[Array]) -> Array:
-    """Pixels by true id, from 1, and by guessed id, from 0."""
-    codes = (
-        truth.astype(int).ravel() * 256 + guess.ravel() for truth, guess in zip(truths, guesses, strict=True)
-    )
-    return np.sum([np.bincount(code, minlength=256**2) for code in codes], 0).reshape(256, 256)[1:]
-
-
-def matched(counts: Array) -> float:
-    """The share that agrees under the best one-to-one assignment of columns to rows."""
-    return float(counts[linear_sum_assignment(-counts)].sum() / counts.sum())
-
-
 def discovery(bench: Bench, settings: dict[str, Any]) -> Sequence[float]:
-    return [matched(bench.confusion(bench.discover(settings))[:, 1:])]
+    return [scores(bench.own_confusion(bench.discover(settings)), match=True)[0] / 100]
 
 
 def full_masks(bench: Bench, settings: dict[str, Any]) -> Sequence[float]:
     project = bench.project("train")
     if not project.labelled:
-        project.import_masks(bench.folder / "masks", classes=bench.folder / "classes.txt")
+        bench.label(project, "masks")
     project.train(**ModelSettings(**settings).model_dump())
-    guesses = bench.topic_maps(project, bench.files("test"))
-    counts = confusion(map(bench.mask, bench.names("test")), guesses)
-    return [
-        sum(counts[topic.class_id - 1, topic.id] for topic in project.topics if topic.class_id) / counts.sum()
-    ]
+    return [scores(bench.test_confusion(project))[0] / 100]
 
 
 def one_horse(bench: Bench, settings: dict[str, Any]) -> Sequence[float]:
     """One topic is the horse and the rest are background. The altered images keep that choice."""
     project = bench.discover(settings)
-    row = (bench.folder / "classes.txt").read_text().splitlines().index("horse")
-    tallies, names = [bench.confusion(project)], bench.names("test")
+    row = bench.classes.index("horse")
+    tallies, names = [bench.own_confusion(project)], bench.names("test")
     for alter in (upside_down, barred):
         folder = bench.work / alter.__name__
         folder.mkdir(exist_ok=True)
@@ -166,8 +114,8 @@ def image_classes(bench: Bench, settings: dict[str, Any]) -> Sequence[float]:
     truth = bench.categories()
     pairs = [truth[row["image"]] for row in rows], [row[column] for row in rows]
     true, guessed = (np.unique(names, return_inverse=True)[1] for names in pairs)
-    counts = confusion([true + 1], [guessed])[: true.max() + 1]
-    return [matched(counts / counts.sum(1, keepdims=True))]
+    counts = confusion([true + 1], [guessed + 1])[: true.max() + 1]
+    return [scores(counts / counts.sum(1, keepdims=True), match=True)[0] / 100]
 
 
 def scene_categories(bench: Bench, settings: dict[str, Any]) -> Sequence[float]:
@@ -216,7 +164,6 @@ ROWS = [
     Row("caltech5", image_classes, "paper", {"model": "lda", "topics": 5}, 83),
     Row("caltech5", image_classes, "paper", SPATIAL | {"topics": 5}, 94.6),
     Row("scenes13", scene_categories, "paper", SPATIAL, 66.4),
-    Row("horses", discovery, "deep", {"topics": 2}),
     *(
         Row(data, measure, features, settings)
         for features in ("classic", "deep")
@@ -236,18 +183,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", default=[], help="run the rows that hold all of these words")
-    parser.add_argument("--every", type=int, default=1, help="use every nth image, for a quick look")
     arguments = parser.parse_args()
     rows = [row for row in ROWS if all(word in str(row) for word in arguments.only)]
     print("| set | experiment | features | settings | published | ours | CPU seconds |\n" + "|---" * 7 + "|")
     for data, features in sorted({(row.data, row.features) for row in rows}):
         with tempfile.TemporaryDirectory() as work:
-            bench = Bench(arguments.data / data, features, Path(work), arguments.every)
+            bench = Bench(arguments.data / data, features=features, work=Path(work))
             for row in (row for row in rows if (row.data, row.features) == (data, features)):
                 start = time.process_time()
-                scores = " / ".join(f"{100 * score:.1f}" for score in row.measure(bench, row.settings))
+                figures = " / ".join(f"{100 * score:.1f}" for score in row.measure(bench, row.settings))
                 print(
-                    f"| {row} | {row.published or ''} | {scores} | {time.process_time() - start:.0f} |",
+                    f"| {row} | {row.published or ''} | {figures} | {time.process_time() - start:.0f} |",
                     flush=True,
                 )
 
