@@ -172,4 +172,4 @@ def test_stack_masks_need_no_axes(tmp_path):
     ):
         tifffile.imwrite(tmp_path / "a_mask.tif", stack, **options)
         masks = open_masks(tmp_path, ["a"], lambda _: open_image(tmp_path / "a.tif"))
-        np.testing.assert_array_equal([ids for _, _, ids in masks.blocks("a")], stack)
+        np.testing.assert_array_equal([masks.read("a", plane) for plane in range(3)], stack)

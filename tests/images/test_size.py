@@ -15,7 +15,6 @@ import zarr
 from PIL import Image
 
 from rtm_core.images import pictures, tiff_pixels
-from rtm_core.images.recent import RecentArrays
 from rtm_core.images.source import ReadOptions, UnreadableImage, open_image
 from rtm_core.images.window import Window
 
@@ -94,14 +93,6 @@ def test_sources_hold_no_pixels_and_no_files(tmp_path, suffix):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 8 * TILE.nbytes
-
-
-def test_recent_arrays_keep_to_their_budget():
-    store = RecentArrays(budget=350)
-    for key in (0, 1, 2, 0, 3):
-        store.get(key, lambda: np.zeros(100, np.uint8))
-    assert store.size == 300
-    assert [store.get(key, lambda: np.ones(1)).any() for key in (0, 1)] == [False, True]
 
 
 def test_png_header_claiming_too_much(tmp_path):

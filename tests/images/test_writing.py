@@ -8,7 +8,6 @@ from PIL import Image
 
 from rtm_core.errors import Cancelled, RtmError
 from rtm_core.images.atomic import atomic_write
-from rtm_core.images.masks import read_mask
 from rtm_core.images.source import open_image
 from rtm_core.images.writing import mask_suffix, save_array, write_mask
 
@@ -22,28 +21,22 @@ def image(folder, shape=(20, 30), **options):
     return open_image(folder / "image.tif")
 
 
-def exported(source, values, suffix=".tif", **options):
+def exported(source, values, suffix=".tif"):
     planes = values.reshape(source.planes, *values.shape[len(source.plane_shape) :])
     path = source.path.parent / "out" / f"mask{suffix}"
-    write_mask(path, source, lambda plane, window: planes[plane][window.slices], **options)
+    write_mask(path, source, lambda plane, window: planes[plane][window.slices])
     return path
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (20, 30), (1030, 1600), (3, 20, 30), (2, 4, 20, 3), (2, 9, 1600)])
-@pytest.mark.parametrize("colors", [None, {1: "#ff8000"}])
-def test_masks_come_out_in_their_own_shape(tmp_path, shape, colors):
+def test_masks_come_out_in_their_own_shape(tmp_path, shape):
     source = image(tmp_path, shape, metadata={"axes": "TZYX"[-len(shape) :]})
     assert mask_suffix(source) == (".png" if len(shape) == 2 else ".tif")
-    np.testing.assert_array_equal(tifffile.imread(exported(source, ids(*shape), colors=colors)), ids(*shape))
-    path = exported(source, ids(*shape), mask_suffix(source), colors=colors)
-    np.testing.assert_array_equal(read_mask(path, source), ids(*shape))
-
-
-def test_palette_holds_the_colours(tmp_path):
-    with Image.open(
-        exported(image(tmp_path), np.ones((20, 30), np.uint8), ".png", colors={1: "#ff8000"})
-    ) as mask:
-        assert (mask.getpixel((0, 0)), mask.convert("RGB").getpixel((0, 0))) == (1, (255, 128, 0))
+    np.testing.assert_array_equal(tifffile.imread(exported(source, ids(*shape))), ids(*shape))
+    path = exported(source, ids(*shape), mask_suffix(source))
+    np.testing.assert_array_equal(
+        tifffile.imread(path) if source.plane_shape else Image.open(path), ids(*shape)
+    )
 
 
 @pytest.mark.parametrize("width", [30, 1600])

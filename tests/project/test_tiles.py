@@ -6,8 +6,8 @@ from PIL import Image
 
 from rtm_core import Project
 from rtm_core.images.window import Window
+from rtm_core.memory import Memory
 from rtm_core.project import tiles
-from rtm_core.project.memory import Memory
 from rtm_core.project.pool import cores, map_in_order
 from rtm_core.project.seams import TileMap
 
@@ -74,3 +74,10 @@ def test_memory_drops_the_least_recently_used():
     for key in "abac":
         memory.get(key, lambda: np.zeros(10_000, np.uint8))
     assert [key for key in "abc" if memory.peek(key) is not None] == ["a", "c"]
+
+
+def test_memory_keeps_its_fewest_values_whatever_their_size():
+    memory = Memory(1, fewest=2)
+    for key in "abc":
+        memory.get(key, lambda: np.zeros(100))
+    assert [key for key in "abc" if memory.peek(key) is not None] == ["b", "c"]

@@ -128,7 +128,7 @@ def _walk(root: Path, own_masks: bool) -> Iterator[Path]:
 def _named(files: list[tuple[Path, PurePosixPath]], taken: Collection[str]) -> dict[str, Path]:
     used = {folded(name) for name in taken}
     choices = [
-        [_safe(name) for name in (stem(str(rel)), str(rel), f"{_above(path, rel)}/{stem(str(rel))}")]
+        [safe_name(name) for name in (stem(str(rel)), str(rel), f"{_above(path, rel)}/{stem(str(rel))}")]
         for path, rel in files
     ]
     counts = [Counter(folded(names[rank]) for names in choices) for rank in range(3)]
@@ -149,7 +149,7 @@ def _above(path: Path, relative: PurePosixPath) -> str:
     return path.parents[len(relative.parts) - 1].name or "images"
 
 
-def _safe(name: str) -> str:
+def safe_name(name: str) -> str:
     """Usable as a relative file name on any system."""
     parts = re.sub(r'[\\:*?"<>|\x00-\x1f\ud800-\udfff]', "_", name).split("/")
     return "/".join(part if part.strip(". ") else "_" for part in parts)

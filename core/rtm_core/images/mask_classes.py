@@ -47,7 +47,7 @@ class Legend:
 
 
 def make_legend(
-    seen: Mapping[int, Path], voc_palette: bool, classes: ClassList, zero_is: str | None, ask: bool
+    seen: Mapping[int, Path], voc_palette: bool, classes: ClassList, zero_is: str | None
 ) -> Legend:
     """`seen` has every stored value, with a file that holds it."""
     legend = Legend()
@@ -62,7 +62,7 @@ def make_legend(
     if voc or _is_void(found, names, zero_class):
         found.discard(VOID)
         legend.notes.append("The value 255 is ignored, as in PASCAL VOC.")
-    if zero_is is None and ask and len(found) == 1 and 0 in numbers.values():
+    if zero_is is None and len(found) == 1 and 0 in numbers.values():
         raise AmbiguousZero(
             f"{seen[max(seen)]} and the other masks hold one value besides 0, so 0 could be a class. "
             "Give --zero-is NAME if it is (such as background), or --zero-is unlabelled."

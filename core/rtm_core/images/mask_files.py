@@ -29,21 +29,21 @@ VOC_COLORS = [_voc_color(index) for index in range(256)]
 
 
 class MaskFile:
-    """A mask whose size has been checked against its image, if one is given."""
+    """A mask whose size has been checked against its image."""
 
-    def __init__(self, path: Path, image: ImageSource | None = None) -> None:
+    def __init__(self, path: Path, image: ImageSource) -> None:
         self.path = path
         raster = open_raster(path, indices=True)
-        stack = (*image.plane_shape, *image.shape) if image else ()
-        if image and image.plane_shape and raster.shapes[0] == stack:  # whatever its writer called the axes
+        stack = (*image.plane_shape, *image.shape)
+        if image.plane_shape and raster.shapes[0] == stack:  # whatever its writer called the axes
             raster = replace(raster, axes=image.plane_axes + "YX", alpha=False)
         try:
-            self._planes = Planes(raster, image.plane_axes + "YX" if image and image.plane_shape else None)
+            self._planes = Planes(raster, image.plane_axes + "YX" if image.plane_shape else None)
         except AmbiguousAxes as ambiguity:
             self._planes = Planes(raster, ambiguity.candidates[-1])
         self.shape, self.plane_shape = self._planes.shapes[0], self._planes.plane_shape
         self.palette = np.frombuffer(raster.palette or b"", np.uint8).reshape(-1, 3) @ [1 << 16, 1 << 8, 1]
-        if image and (self.shape != image.shape or math.prod(self.plane_shape) != image.planes):
+        if self.shape != image.shape or math.prod(self.plane_shape) != image.planes:
             own, wanted = (" × ".join(map(str, (*each.plane_shape, *each.shape))) for each in (self, image))
             raise RtmError(
                 f"The mask {path} has the size {own}, but its image {image.path.name} has {wanted}. "
@@ -97,10 +97,3 @@ def _packed(pixels: Array) -> Array:
     return np.where(
         grey, colors[..., 0], COLOR + (colors[..., 0] << 16 | colors[..., 1] << 8 | colors[..., 2])
     )
-
-
-def read_mask(path: Path | str, image: ImageSource | None = None) -> Array:
-    """All the values of one mask, shaped (*plane_shape, H, W), with 0 where it is transparent."""
-    file = MaskFile(Path(path), image)
-    planes = [file.read(plane, Window.whole(file.shape)) for plane in range(math.prod(file.plane_shape))]
-    return np.maximum(np.stack(planes), 0).reshape(*file.plane_shape, *file.shape)

@@ -1,6 +1,6 @@
 """A folder of masks, checked and understood as a whole before anything uses it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError, some
 from rtm_core.images.mask_classes import AmbiguousZero, Legend, make_legend
-from rtm_core.images.mask_files import TRANSPARENT, MaskFile, read_mask
+from rtm_core.images.mask_files import TRANSPARENT, MaskFile
 from rtm_core.images.pairing import pair_masks
 from rtm_core.images.source import ImageSource
 from rtm_core.images.tables import ClassList, read_class_list
@@ -18,7 +18,7 @@ from rtm_core.images.window import Window
 from rtm_core.limits import MAX_CLASSES
 from rtm_core.progress import Progress, silent
 
-__all__ = ["AmbiguousZero", "MaskSet", "open_masks", "pair_masks", "read_mask"]
+__all__ = ["AmbiguousZero", "MaskSet", "open_masks"]
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,6 @@ class MaskSet:
         present, places = np.unique(values, return_inverse=True)
         return self._ids(present.tolist())[places].reshape(values.shape)
 
-    def blocks(self, name: str) -> Iterator[tuple[int, Window, Array]]:
-        """The whole mask as (plane, window, ids), in bounded memory."""
-        for plane, window in self.files[name].blocks():
-            yield plane, window, self.read(name, plane, window)
-
     def _ids(self, values: Iterable[int]) -> Array:
         return np.array([self.legend.ids.get(value, 0) for value in values], np.uint8)
 
@@ -60,13 +55,12 @@ def open_masks(
     classes: ClassList | Sequence[str] | Path | str | None = None,
     zero_is: str | None = None,
     *,
-    ask: bool = True,
     progress: Progress = silent,
 ) -> MaskSet:
     """Pair masks with the named images, and read each once, so that any fault shows before any is used.
 
     `classes` is a class list or its file. `zero_is` names the class of 0, or is "unlabelled". If it is
-    None and the masks hold a single other value, `AmbiguousZero` is raised, unless `ask` is off.
+    None and the masks hold a single other value, `AmbiguousZero` is raised.
     """
     if isinstance(classes, Path | str):
         classes = read_class_list(classes)
@@ -80,7 +74,7 @@ def open_masks(
     files = {name: MaskFile(path, source(name)) for name, path in pairing.masks.items()}
     seen = _values(list(files.values()), progress)
     voc = all(file.has_voc_palette for file in files.values())
-    return MaskSet(files, make_legend(seen, voc, classes, zero_is, ask), pairing.unpaired)
+    return MaskSet(files, make_legend(seen, voc, classes, zero_is), pairing.unpaired)
 
 
 def _values(files: list[MaskFile], progress: Progress) -> dict[int, Path]:

@@ -34,7 +34,7 @@ def open_picture(path: Path, signature: bytes, indices: bool) -> Raster:
         def read(level: int, box: Box) -> Array:
             if box == whole_box(shape):
                 return decode()
-            return recent.get((stamp(path), mode), decode)[box]
+            return recent((stamp(path), mode), decode)[box]
 
         return Raster(
             path,

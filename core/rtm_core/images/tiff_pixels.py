@@ -118,7 +118,7 @@ def _fill(target: Array, keyframe: Any, file: Stamp, page: Any, box: Box) -> Non
                 target[_overlap(box, place, steps)[0]] = keyframe.nodata
                 continue
             decode = partial(decode_segment, handle, page, index)
-            segment = recent.get((file, page.dataoffsets[index]), decode) if keep else decode()
+            segment = recent((file, page.dataoffsets[index]), decode) if keep else decode()
             into, out_of = _overlap(box, place, steps)
             target[into] = segment[np.newaxis][out_of]
 

@@ -63,7 +63,7 @@ def _overview(source: "ImageSource", plane: int, level: int) -> Array:
     shape = source.stored.shapes[level]
     with decoding(source.path):
         key = stamp(source.path), source.stored.axes, plane, level
-    return recent.get(key, lambda: _thinned(source, plane, level, Window.whole(shape), _overview_step(shape)))
+    return recent(key, lambda: _thinned(source, plane, level, Window.whole(shape), _overview_step(shape)))
 
 
 def _thinned(source: "ImageSource", plane: int, level: int, window: Window, step: int) -> Array:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,45 +38,31 @@ def windows(shape: Sequence[int]) -> list[Window]:
     return [whole] if max(shape) <= UNTILED_SIDE else list(whole.split(TILE))
 
 
-def write_mask(
-    path: Path, source: ImageSource, read: Reader, colors: Mapping[int, str] | None = None
-) -> None:
+def write_mask(path: Path, source: ImageSource, read: Reader) -> None:
     """Write what `read` gives for each plane and window: ids (h, w), a picture or channels (h, w, C).
 
-    The suffix picks PNG or TIFF. `colors`, as "#rrggbb" by id, become the palette of 8-bit ids. Three
-    8-bit channels are RGB.
+    The suffix picks PNG or TIFF. Three 8-bit channels are RGB.
     """
-    palette = np.zeros((256, 3), np.uint8)
-    for index, color in (colors or {}).items():
-        if index < 256:
-            palette[index] = list(bytes.fromhex(color[1:7]))
     blocks = (read(plane, window) for plane in range(source.planes) for window in windows(source.shape))
     first = next(blocks)
     blocks = itertools.chain([first], blocks)  # type: ignore[assignment]
-    indexed = bool(colors) and first.dtype == np.uint8 and first.ndim == 2
     with atomic_write(path, durable=False) as temporary:
         if path.suffix.lower() == ".png":
-            _write_png(temporary, source, first, blocks, palette if indexed else None)
+            _write_png(temporary, source, first, blocks)
             return
         rgb = first.shape[2:] == (3,) and first.dtype == np.uint8
         shape = (*source.plane_shape, *source.shape, *first.shape[2:])
         axes = source.plane_axes + "YX" + ("S" if rgb else "C") * (first.ndim - 2)
-        colormap = palette.T.astype(np.uint16) * 257 if indexed else None
-        _write_tiff(temporary, blocks, shape, first.dtype, axes, source.calibration, colormap=colormap)
+        _write_tiff(temporary, blocks, shape, first.dtype, axes, source.calibration)
 
 
-def _write_png(
-    path: Path, source: ImageSource, first: Array, blocks: Iterator[Array], palette: Array | None
-) -> None:
+def _write_png(path: Path, source: ImageSource, first: Array, blocks: Iterator[Array]) -> None:
     if source.plane_shape:
         raise RtmError(f"{source.path} is a stack, which a PNG cannot hold. Export it as TIFF.")
     whole = np.empty((*source.shape, *first.shape[2:]), first.dtype)
     for window, block in zip(windows(source.shape), blocks, strict=True):
         whole[window.slices] = block
-    picture = Image.fromarray(whole)
-    if palette is not None:
-        picture.putpalette(palette.tobytes())
-    picture.save(path, "PNG", compress_level=3)
+    Image.fromarray(whole).save(path, "PNG", compress_level=3)
 
 
 def _write_tiff(
@@ -86,7 +72,6 @@ def _write_tiff(
     dtype: np.dtype[Any],
     axes: str,
     calibration: Calibration,
-    colormap: Array | None = None,
     channels: Sequence[str] = (),
 ) -> None:
     import tifffile
@@ -105,9 +90,8 @@ def _write_tiff(
         shape=shape,
         dtype=dtype,
         bigtiff=math.prod(shape) * dtype.itemsize > 2**31,
-        photometric="rgb" if rgb else "minisblack" if colormap is None else "palette",
+        photometric="rgb" if rgb else "minisblack",
         planarconfig="contig" if samples > 1 else None,
-        colormap=colormap,
         tile=(TILE, TILE) if tiled else None,
         compression="zlib",
         compressionargs={"level": 1},

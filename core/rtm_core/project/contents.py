@@ -148,8 +148,3 @@ class Contents(ABC):
         files = self.files
         window = files.window(name, plane, window)
         return files.canvas(name, files.state.labels).files(plane, window)
-
-    def labelled_windows(self, name: str) -> list[tuple[int, Window]]:
-        """The planes and windows outside which an image has no labels."""
-        canvas = self.files.canvas(name, self.state.labels)
-        return [canvas.place(key) for key in canvas.patches]

@@ -1,6 +1,5 @@
 """Which images a project has: adding, removing and finding them again."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rtm_core.errors import RtmError
-from rtm_core.images.finding import find_images, folded
+from rtm_core.images.finding import find_images, folded, safe_name
 from rtm_core.images.source import AmbiguousAxes, ImageSource, choose_ranges, open_image
 from rtm_core.progress import Progress, silent
 from rtm_core.project.files import Files
@@ -132,7 +131,7 @@ def stored(
     from rtm_core.images.writing import save_array
 
     folder = own(files.workspace.folder, OWN_IMAGES)
-    stem = re.sub(r'[/\\:*?"<>|\x00-\x1f]', "_", name).strip(". ")[:60] or "image"
+    stem = safe_name(name.replace("/", "_")).strip(". ")[:60] or "image"
     taken = {folded(name) for name in files.state.images} | {folded(path.stem) for path in folder.glob("*")}
     numbered = (stem if number == 1 else f"{stem} ({number})" for number in range(1, len(taken) + 2))
     unique = next(name for name in numbered if folded(name) not in taken)

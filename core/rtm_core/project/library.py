@@ -8,8 +8,8 @@ from pathlib import Path
 from rtm_core.errors import RtmError
 from rtm_core.images.finding import is_zarr
 from rtm_core.images.source import AmbiguousAxes, ImageSource, ReadOptions, open_image
+from rtm_core.memory import Memory, one
 from rtm_core.project.blobs import digest
-from rtm_core.project.memory import Memory, one
 from rtm_core.project.state import FileStamp, ImageEntry, Reading
 
 HASHED_BYTES = 2**30

@@ -27,14 +27,10 @@ def save(state: State, path: Path) -> None:
         legend=state.legend,
         model=record,
     )
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-            archive.writestr(MANIFEST, alone.model_dump_json(indent=1))
-            for name, blob in alone.blobs().items():
-                archive.writestr(name, blob.read())
-    except OSError as error:
-        raise RtmError(f"Cannot write {path}: {error.strerror}. Pick another place.") from error
+    with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(MANIFEST, alone.model_dump_json(indent=1))
+        for name, blob in alone.blobs().items():
+            archive.writestr(name, blob.read())
 
 
 def is_saved_model(path: Path) -> bool:

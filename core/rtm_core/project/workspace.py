@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rtm_core.arrays import Arrays
 from rtm_core.errors import RtmError
+from rtm_core.memory import Memory, one
 from rtm_core.project.blobs import Blob
 from rtm_core.project.cache import UNREADABLE, DiskCache, read_arrays, write_arrays
 from rtm_core.project.library import Library
-from rtm_core.project.memory import Memory, one
 from rtm_core.project.pool import cores
 
 if TYPE_CHECKING:

@@ -28,10 +28,10 @@ def one(value: object) -> int:
 
 
 class Memory:
-    """Drops the least recently used. Threads that want the same value wait for one computation."""
+    """Drops the least recently used, down to `fewest`. Threads that want one value share its computation."""
 
-    def __init__(self, budget: int, weigh: Callable[[object], int] = weight) -> None:
-        self._budget, self._weigh, self._used = budget, weigh, 0
+    def __init__(self, budget: int, weigh: Callable[[object], int] = weight, fewest: int = 1) -> None:
+        self._budget, self._weigh, self._fewest, self._used = budget, weigh, fewest, 0
         self._values: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._computing: set[Hashable] = set()
         self._changed = threading.Condition()
@@ -61,5 +61,5 @@ class Memory:
         with self._changed:
             self._values[key] = value, size
             self._used += size
-            while self._used > self._budget and len(self._values) > 1:
+            while self._used > self._budget and len(self._values) > self._fewest:
                 self._used -= self._values.popitem(last=False)[1][1]
