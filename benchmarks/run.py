@@ -1,6 +1,7 @@
-"""Quality, speed and size, as Markdown tables.
+"""Quality, speed, size and the time of each command, as Markdown tables.
 
 DATA holds one folder per set, with images/, masks/, scribbles/, classes.txt, train.txt and test.txt.
+caltech5 needs only images/.
 """
 
 import argparse
@@ -11,9 +12,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
+import commands
 import quality
 import size
 import speed
+from rtm_napari.samples import sample_folder
 from sets import SETS, DataSet, print_table
 
 
@@ -37,7 +40,7 @@ def beside(times: list[tuple[float, float | None]]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", default=["quality", "speed", "size"])
+    parser.add_argument("--parts", nargs="+", default=["quality", "speed", "size", "commands"])
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--peers", help="a command that takes a peer's name and a set, and prints its times")
     options = parser.parse_args()
@@ -59,6 +62,10 @@ def main() -> None:
         }
         columns[f"{size.HUGE_SIDE}² pixels"] = partial(size.huge, tiles)
         print_table("step", list(columns), gather(columns))
+    if "commands" in options.parts:
+        collections = {"tissue sample": sample_folder("tissue"), "caltech5": options.data / "caltech5/images"}
+        columns = {name: partial(commands.measure, folder) for name, folder in collections.items()}
+        print_table("`rtm`, seconds", list(columns), gather(columns))
 
 
 if __name__ == "__main__":
