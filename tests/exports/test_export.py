@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from PIL import Image
 from skimage import measure
 
 from rtm_core import Cancelled, Project, RtmError
+from rtm_core.images.atomic import atomic_write
 from rtm_core.images.window import Window
 from rtm_core.model.topic_model import TopicModel
 from rtm_core.project import tiles
@@ -219,6 +221,16 @@ def test_an_interrupted_export_resumes_and_ends_the_same(trained, tmp_path, out,
     assert len(refinements) == len(trained.images) + 1
     trained.export(tmp_path / "straight", areas=True, objects=True)
     assert contents(out) == contents(tmp_path / "straight")
+
+
+def test_an_export_clears_what_a_killed_one_left_of_its_own_files(trained, out):
+    with ExitStack() as unfinished:
+        own, other = (unfinished.enter_context(atomic_write(out / n)) for n in ("scene_01.png", "x.png"))
+        own.touch()
+        other.touch()
+        trained.export(out)
+        assert (own.exists(), other.exists()) == (False, True)
+        own.touch()
 
 
 def test_resuming_takes_up_a_stroke_made_meanwhile(trained, out):

@@ -3,11 +3,15 @@
 import os
 import secrets
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rtm_core.errors import RtmError
+
+PARTIAL = ".*.partial.*"
+"""Matches the temporary files of `atomic_write`."""
 
 
 @contextmanager
@@ -17,7 +21,7 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[Path]:
     Missing folders are made. `durable` waits for the disk, so that the file also survives a power cut;
     files that can be made again do without.
     """
-    temporary = path.with_name(f".{secrets.token_hex(8)}.partial{path.suffix}")
+    temporary = path.with_name(f"{_tag(path)}.{secrets.token_hex(4)}.partial{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
@@ -33,6 +37,21 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def remove_leftovers(paths: Iterable[Path]) -> None:
+    """Delete the temporary files of these paths that a killed process left, and those of no other."""
+    tagged = {(path.parent, _tag(path)) for path in paths}
+    for folder in {folder for folder, _ in tagged}:
+        with suppress(OSError):
+            for leftover in folder.glob(PARTIAL):
+                if (folder, leftover.name.rsplit(".", 3)[0]) in tagged:
+                    leftover.unlink()
+
+
+def _tag(path: Path) -> str:
+    """Stands for the file's name, which may be too long to add to."""
+    return f".{zlib.crc32(os.fsencode(path.name)):08x}"
 
 
 def _replace(temporary: Path, path: Path) -> None:

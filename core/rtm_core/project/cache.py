@@ -14,8 +14,8 @@ import numpy as np
 
 from rtm_core.arrays import Arrays
 from rtm_core.errors import RtmError
-from rtm_core.images.atomic import atomic_write
-from rtm_core.project.store import PARTIAL, own
+from rtm_core.images.atomic import PARTIAL, atomic_write
+from rtm_core.project.store import own
 
 T = TypeVar("T")
 

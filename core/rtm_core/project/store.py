@@ -8,15 +8,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rtm_core.errors import RtmError
-from rtm_core.images.atomic import atomic_write
+from rtm_core.images.atomic import PARTIAL, atomic_write, remove_leftovers
 from rtm_core.project.blobs import BLOB_FOLDERS, BLOB_NAME, Blob
 from rtm_core.project.state import State
 
 MANIFEST = "project.json"
 LOCK = ".lock"
 LOCK_SECONDS = 60
-PARTIAL = ".*.partial.*"
-"""The temporary files of `atomic_write`."""
 _HEAD = 80
 """Enough bytes of project.json to include `State.saved`."""
 
@@ -166,9 +164,7 @@ class Store:
             for name in BLOB_FOLDERS:
                 with suppress(OSError, RtmError):
                     self._sweep(own(self.folder, name))
-            with suppress(OSError):
-                for path in self.folder.glob(".*.partial.json"):
-                    path.unlink()
+            remove_leftovers([self.folder / MANIFEST])
 
     def _sweep(self, folder: Path) -> None:
         """Delete what a process that was killed while saving left."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rtm_core.errors import RtmError
+from rtm_core.images.atomic import remove_leftovers
 from rtm_core.images.inventory import INVENTORY, OVERLAYS, PROBABILITIES, exported_files, note_exported
 from rtm_core.images.source import ImageSource
 from rtm_core.images.writing import mask_suffix
@@ -64,6 +65,8 @@ def claim(snapshot: "Snapshot", out: Path, files: Sequence[str]) -> list[str]:
             "Export to another folder, or move what is in the way."
         )
     note_exported(out, (file for file in files if file not in ours))
+    # Not those of the tables, which an export running beside this one may be writing.
+    remove_leftovers(out / file for file in files if not file.endswith(".csv"))
     return sorted(file for file in ours.difference(files) if os.path.lexists(out / file))
 
 
