@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rtm_core.errors import RtmError
+from rtm_core.errors import RtmError, some
 from rtm_napari.cli.arguments import Classes, Folder, Names, ZeroIs, open_project
 from rtm_napari.cli.console import count, print_notes, progress_bars, say
 from rtm_napari.cli.status import print_classes
@@ -51,8 +51,8 @@ def label(
         print_notes(result.notes)
     if categories is not None or subfolders:
         result = project.import_categories(categories)
-        kinds = len(set(project.categories.values()))
-        say(f"Gave {count(len(result.images), 'image')} one of {kinds} categories.")
+        kinds = some(sorted(set(project.categories.values())), 20)
+        say(f"Gave {count(len(result.images), 'image')} a category: {kinds}.")
         print_notes(result.notes)
 
 

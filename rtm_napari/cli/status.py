@@ -32,7 +32,14 @@ def print_classes(project: "Project") -> None:
 
 def print_changed(project: "Project") -> None:
     for name in project.changed:
-        advice = " Check that its labels still fit." * (name in project.state.labels)
+        advice = ""
+        if labels := project.state.labels.get(name):
+            resized = name not in project.skipped and labels.shape != project.shape(name)
+            advice = (
+                " Its labels are of another size, and set aside."
+                if resized
+                else " Check that its labels still fit."
+            )
         say(f"Changed: {project.path(name)}.{advice}")
 
 

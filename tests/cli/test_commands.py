@@ -67,7 +67,7 @@ def test_categories_alone_give_categories_and_topic_maps(rtm, scenes, tmp_path):
         target.mkdir(parents=True, exist_ok=True)
         Image.fromarray(read(path) // (1, 5)[number % 2]).save(target / path.name)
     rtm("init", tmp_path / "p", tmp_path / "known", "--features", "classic")
-    assert "one of 2 categories" in rtm("label", tmp_path / "p", "--subfolders")
+    assert "6 images a category: day, night" in rtm("label", tmp_path / "p", "--subfolders")
     rtm("train", tmp_path / "p")
     rtm("predict", tmp_path / "p", tmp_path / "new", "--out", tmp_path / "out")
     with (tmp_path / "out" / "categories.csv").open(newline="") as file:

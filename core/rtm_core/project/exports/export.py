@@ -14,7 +14,6 @@ from rtm_core.project.exports.image import export_image
 from rtm_core.project.exports.records import ImageResult, Records
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.exports.tables import Tables
-from rtm_core.project.insight.places import model_of
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
@@ -80,13 +79,15 @@ def export(
 
 def _possible(snapshot: "Snapshot", settings: ExportSettings) -> ExportSettings:
     """A model that learned only from image categories has no classes, and gives topic maps."""
-    model = model_of(snapshot)
-    if settings.topics or snapshot.legend.names:
+    model = snapshot.model
+    if model and (settings.topics or snapshot.legend.names):
         return settings
-    if model.categories:
+    if model and model.categories:
         return settings.model_copy(update={"topics": True})
-    if snapshot.labelled and snapshot.stale:
-        raise RtmError("The model has not learned from the labels yet. Train first (`rtm train`).")
+    if snapshot.stale and (snapshot.labelled or snapshot.categories):
+        raise RtmError("Nothing has been learned from the labels yet. Train first (`rtm train`).")
+    if model is None:
+        raise RtmError("There are no topics yet. Discover topics, or paint two classes and train.")
     raise RtmError(
         "No topic has a name yet, so there are no class masks. "
         "Name topics or train on labels, or export the topics themselves (--topics)."
