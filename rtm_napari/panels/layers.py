@@ -13,6 +13,7 @@ from rtm_core.project.insight.groups import groups
 from rtm_core.project.insight.maps import context_map, probability_map, uncertainty_map
 from rtm_napari.panels.choices import Choice, check_box
 from rtm_napari.panels.watching import NO_TOPICS
+from rtm_napari.window.layers import label_colors
 from rtm_napari.window.text import enable, plain_label, row
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ PURPOSES = {
 
 def spotlight(controller: Controller, name: str, marked: Callable[..., Array]) -> None:
     """Show a 0-or-1 map in bright yellow on a darkened image, which stands out from any class colour."""
-    colors = {None: "transparent", 1: "#000000a0", 2: "#fff200"}
+    colors = label_colors({1: "#000000a0", 2: "#fff200"})
     controller.show_overlay(name, lambda *where: marked(*where) + 1, colormap=colors, opacity=0.9)
 
 

@@ -100,6 +100,4 @@ class PaintPanel(Step):
         self._suggested.append(place)
         self._controller.select_topic(None)
         self._controller.go_to(place.image, place.plane, (place.row, place.column))
-        self._controller.noted.emit(
-            "The model is least sure at the ring. Pick the right class and paint there."
-        )
+        self._controller.noted.emit("A stroke should help most at the ring. Pick its class and paint there.")
