@@ -1,13 +1,13 @@
 """Huge files are read in parts, oversized ones are refused from their headers, and damaged ones are named."""
 
 import gc
+import json
 import struct
 import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
-import numcodecs
 import numpy as np
 import pytest
 import tifffile
@@ -134,10 +134,11 @@ def test_zarr_header_claiming_too_much(tmp_path, shape, chunks, message):
 
 
 def test_zarr_stored_with_pickle_is_refused(tmp_path):
-    zarr.create_array(
-        tmp_path / "a.zarr", shape=(9, 9), dtype="u1", zarr_format=2, filters=[numcodecs.Pickle()]
-    )
-    with pytest.raises(UnreadableImage, match="pickle"):
+    zarr.create_array(tmp_path / "a.zarr", shape=(9, 9), dtype="u1", zarr_format=2)
+    header = tmp_path / "a.zarr" / ".zarray"
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"filters": [{"id": "pickle"}]}))
+    # Newer numcodecs warn about the codec or lack it, which refuses the file too.
+    with pytest.raises(UnreadableImage, match=r"a\.zarr .*[Pp]ickle"):
         open_image(tmp_path / "a.zarr")
 
 
