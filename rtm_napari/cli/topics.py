@@ -94,8 +94,5 @@ def ignore(
 ) -> None:
     """Mark topics as ignored: 0 in class masks."""
     project = open_project(folder)
-    for id in ids:
-        project.legend.topic(id)
-    for id in ids:
-        project.ignore_topic(id, not undo)
+    project.ignore_topic(ids, not undo)
     print_topics(project)

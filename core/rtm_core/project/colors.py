@@ -8,8 +8,8 @@ import numpy as np
 
 from rtm_core.arrays import Array
 
-_FIRST = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#7a3fd1")
-"""Seven that colour-blind readers tell apart (Okabe and Ito), and a violet."""
+_FIRST = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#7a3fd1", "#f0e442", "#d55e00", "#56b4e9")
+"""Seven that colour-blind readers tell apart (Okabe and Ito), and a violet. The second blue is last."""
 
 
 def rgb(color: str) -> tuple[int, int, int]:

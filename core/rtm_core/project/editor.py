@@ -99,9 +99,16 @@ class Editor(Contents):
             lambda state: state.but(legend=state.legend.named(names, state.painted())), "Name topics"
         )
 
-    def ignore_topic(self, id: int, ignored: bool = True) -> None:
-        text = "Ignore topic" if ignored else "Stop ignoring topic"
-        self._change_legend(lambda legend: legend.with_topic(id, ignored=ignored), text)
+    def ignore_topic(self, id: int | Iterable[int], ignored: bool = True) -> None:
+        """Leave one topic out of the masks, or several in one step."""
+        ids = list(id) if isinstance(id, Iterable) else [id]
+
+        def edit(legend: Legend) -> Legend:
+            for one in ids:
+                legend = legend.with_topic(one, ignored=ignored)
+            return legend
+
+        self._change_legend(edit, "Ignore topics" if ignored else "Stop ignoring topics")
 
     def recolor_topic(self, id: int, color: str) -> None:
         self._change_legend(lambda legend: legend.with_topic(id, color=_checked(color)), "Recolour topic")
