@@ -16,7 +16,7 @@ from rtm_napari.panels.examples import highlight, region_pictures, visit
 from rtm_napari.panels.grid import Card, ThumbnailGrid
 from rtm_napari.panels.watching import LOOKING, NO_TOPICS, Panel
 from rtm_napari.window import dialogs
-from rtm_napari.window.text import action, enable, menu_button, plain_label, plural, row, swatch
+from rtm_napari.window.text import action, enable, list_classes, menu_button, plain_label, plural, row
 
 if TYPE_CHECKING:
     from rtm_core.project.project import Project
@@ -94,13 +94,8 @@ class GalleryPanel(Panel):
             visit(self.controller, self.grid.keys[index.row()])
 
     def _list_classes(self) -> None:
-        self.classes.clear()
-        for item in self.controller.project.classes if self.controller.project else ():
-            entry = action(
-                self.classes, item.name, "Label them as this class.", partial(self._label, item.name)
-            )
-            entry.setIcon(swatch(item.color))
-        self.classes.addSeparator()
+        classes = self.controller.project.classes if self.controller.project else ()
+        list_classes(self.classes, classes, "Label them as this class.", self._label)
         action(self.classes, "New class…", "Make a class, and label them as that.", self._ask_for_class)
 
     def _ask_for_class(self) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 PROBABILITY, CONTEXT, UNCERTAINTY = "Topic probability", "Topic context", "Uncertainty"
 PURPOSES = {
-    UNCERTAINTY: "Bright where the model cannot decide between two classes. Strokes help most there.",
+    UNCERTAINTY: "Bright where the model cannot decide between two classes.",
     PROBABILITY: "Bright where the chosen topic is likely.",
     CONTEXT: "Bright where the neighbours alone favour the chosen topic.",
 }

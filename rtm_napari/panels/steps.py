@@ -83,7 +83,7 @@ class Steps(QWidget):
         }
 
     def show_workbench(self) -> None:
-        """Open the second dock, as a tab beside napari's layer list so that the canvas keeps its room."""
+        """Open the second dock, as a tab beside this one so that the canvas keeps its room."""
         from rtm_napari.panels.workbench import Workbench
 
         window = self._controller.viewer.window

@@ -14,7 +14,7 @@ from rtm_napari.panels.examples import highlight, region_pictures, visit
 from rtm_napari.panels.topic_table import EXAMPLES, Column, Row, TopicTable
 from rtm_napari.panels.watching import Panel
 from rtm_napari.window import dialogs
-from rtm_napari.window.text import action, button, enable, menu_button, plural, row, swatch
+from rtm_napari.window.text import action, button, enable, list_classes, menu_button, plural, row
 
 if TYPE_CHECKING:
     from rtm_core.project.project import Project
@@ -143,13 +143,8 @@ class TopicsPanel(Panel):
         self.refresh()
 
     def _list_classes(self) -> None:
-        self.classes.clear()
-        for item in self.controller.project.classes if self.controller.project else ():
-            entry = action(
-                self.classes, item.name, "Put the topics in this class.", partial(self._move, item.name)
-            )
-            entry.setIcon(swatch(item.color))
-        self.classes.addSeparator()
+        classes = self.controller.project.classes if self.controller.project else ()
+        list_classes(self.classes, classes, "Put the topics in this class.", self._move)
         action(self.classes, "No class", "Take the names off the topics.", partial(self._move, ""))
 
     def _move(self, name: str) -> None:
@@ -170,13 +165,8 @@ class TopicsPanel(Panel):
 
     def _ignore(self) -> None:
         selected = self.table.selected
-        ignored = not all(one.ignored for one in selected)
-
-        def ignore(project: Project) -> None:
-            for one in selected:
-                project.ignore_topic(one.topic, ignored)
-
-        self.controller.edit(ignore)
+        topics, ignored = [one.topic for one in selected], not all(one.ignored for one in selected)
+        self.controller.edit(lambda project: project.ignore_topic(topics, ignored))
 
     def _recolor(self) -> None:
         if len(self.table.selected) != 1:

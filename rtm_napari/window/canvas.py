@@ -95,16 +95,18 @@ class Canvas(QObject):
 
     def clear(self) -> None:
         self._controller.cancel("image")
-        self.strokes.clear()
-        self.maps.clear()
-        self.overlays.clear()
-        self._refer_to(None)
-        self.picture.remove()
+        with self.shelf.removing_several():
+            self.strokes.clear()
+            self.maps.clear()
+            self.overlays.clear()
+            self._refer_to(None)
+            self.picture.remove()
         self._pixels = self.shelf.frame = None
 
     def close(self) -> None:
         self._rest.stop()
         self.strokes.stop()
+        self.maps.stop()
         self._refer_to(None)
         for event, slot in self._viewer_events():
             event.disconnect(slot)
@@ -151,7 +153,16 @@ class Canvas(QObject):
             # Leaving the last image up would invite strokes on the wrong one.
             self.clear()
             self._controller.report(pixels)
-            return
+        elif self._viewer.layers:
+            self._present(pixels, ready, plane, position)
+        else:
+            self.picture.show(pixels)
+            # Each new layer takes napari a tenth of a second, so the event loop gets a turn between them.
+            self._controller.run(
+                "image", lambda *_: None, lambda _: self._present(pixels, ready, plane, position), urgent=True
+            )
+
+    def _present(self, pixels: Pixels, ready: Ready | None, plane: int, position: Position | None) -> None:
         self.strokes.flush()
         before, place = self._pixels, self._place()
         self._pixels, self._moving = pixels, True
@@ -246,6 +257,8 @@ class Canvas(QObject):
 
     def _on_removing(self) -> None:
         self.strokes.flush()
+        # napari frees the layer's textures in whichever GL context is current, after which Mesa can crash.
+        self._viewer.window._qt_viewer.canvas.native.makeCurrent()
 
     def _refer_to(self, layer: Layer | None) -> None:
         for name in TRANSFORM:

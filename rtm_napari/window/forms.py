@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from magicgui.widgets import CheckBox, create_widget
-from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QAbstractSpinBox, QFormLayout, QWidget
 
-from rtm_core import RtmError
 from rtm_core.settings import Settings
 from rtm_napari.window.text import tooltip
 
@@ -25,7 +23,6 @@ class SettingsForm(QWidget, Generic[S]):
 
     def __init__(self, kind: type[S], names: Iterable[str] | None = None) -> None:
         super().__init__()
-        self._kind = kind
         chosen = kind.model_fields if names is None else names
         self.fields = {name: _control(name, kind.model_fields[name]) for name in chosen}
         layout = QFormLayout(self)
@@ -40,13 +37,6 @@ class SettingsForm(QWidget, Generic[S]):
 
     def values(self) -> dict[str, Any]:
         return {name: control.value for name, control in self.fields.items()}
-
-    def settings(self) -> S:
-        try:
-            return self._kind(**self.values())
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise RtmError(" ".join([*map(str, first["loc"]), first["msg"]])) from error
 
     def show_values(self, settings: S) -> None:
         for name, control in self.fields.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,8 @@ def launch(path: Path | None = None) -> None:
     import napari
 
     opener = open_dock(napari.Viewer()).session.opener
+    # The libraries' objects last as long as the process, and each collection of them stalls the window.
+    gc.freeze()
     if path is None:
         opener.open_sample("tissue")
     else:

@@ -1,6 +1,7 @@
 """The plugin's own layers, which the user may rename, move or delete at any time."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
 from typing import Any, Literal
 
@@ -59,6 +60,10 @@ class Shelf:
         if self.holds(layer):
             self.viewer.layers.remove(layer)
         self._ranks.pop(layer, None)
+
+    def removing_several(self) -> AbstractContextManager[None]:
+        """napari collects garbage once for a batch, and otherwise for each layer that goes."""
+        return self.viewer.layers.batched_update() if self.derived() else nullcontext()
 
     def raise_above(self, layer: Layer) -> None:
         """Move the derived layers over one of the user's."""

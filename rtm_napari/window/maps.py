@@ -13,6 +13,7 @@ from rtm_core.arrays import Array
 from rtm_core.images.window import Window
 from rtm_napari.window.layers import Rank, Sheet, Shelf, label_colors
 from rtm_napari.window.overlays import Cells, Drawing, stream
+from rtm_napari.window.workers import delay
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
@@ -49,6 +50,7 @@ class Maps:
         self.classes.sheet.made = self._watch_classes
         self._lookup: Array = np.zeros(2**16, np.uint8)
         self._colors: dict[str, object] = {}
+        self._next_turn = delay(controller, self._draw_all_classes)
 
     def update(self, ready: Ready | None = None) -> None:
         """Compute the maps for a new model, image or frame, unless they came `ready` with the image."""
@@ -56,7 +58,7 @@ class Maps:
         frame, plane = controller.canvas.frame, controller.canvas.plane
         if frame is None or project is None or project.state.model is None:
             self.clear()
-        elif ready and ready.model == project.state.model:
+        elif ready and ready.model == project.state.model and self.topics.sheet.layer is not None:
             controller.cancel(CHANNEL)
             self.topics.replace(frame, plane, ready.topics)
             if self._has_classes:
@@ -77,8 +79,8 @@ class Maps:
             lookup[topic.id] = 0 if topic.ignored else topic.class_id or 0
         changed, self._lookup = not np.array_equal(lookup, self._lookup), lookup
         self.recolor()
-        if changed and self.topics.values is not None:
-            self._draw_classes((slice(None), slice(None)), self.topics.values)
+        if changed:
+            self._draw_all_classes()
 
     def recolor(self) -> None:
         project, selected = self._controller.project, self._controller.selected_topic
@@ -109,6 +111,9 @@ class Maps:
                 return f"Topic {topic.id}: {'ignored' if topic.ignored else name}"
         return ""
 
+    def stop(self) -> None:
+        self._next_turn.stop()
+
     def clear(self) -> None:
         self._controller.cancel(CHANNEL)
         self.topics.remove()
@@ -128,8 +133,16 @@ class Maps:
             )
 
     def _draw(self, cells: Cells, topics: Array) -> None:
+        is_new = self.topics.sheet.layer is None
         self.topics.write(cells, topics)
-        self._draw_classes(cells, topics)
+        if is_new:
+            self._next_turn.start()  # Two new layers at once would stall the window.
+        else:
+            self._draw_classes(cells, topics)
+
+    def _draw_all_classes(self) -> None:
+        if self.topics.values is not None:
+            self._draw_classes((slice(None), slice(None)), self.topics.values)
 
     def _draw_classes(self, cells: Cells, topics: Array) -> None:
         if self._has_classes:

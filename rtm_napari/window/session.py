@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+
 from napari import Viewer
 from qtpy.QtCore import QCoreApplication, QEvent, QObject, Qt
 from qtpy.QtWidgets import QWidget
@@ -26,6 +28,7 @@ class Session(QObject):
         self._window.destroyed.connect(self._stop)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.close)
+        atexit.register(self._on_exit)
 
     @classmethod
     def of(cls, viewer: Viewer) -> Session:
@@ -53,7 +56,13 @@ class Session(QObject):
     def _stop(self) -> None:
         if not self._closed:
             self._closed = True
+            atexit.unregister(self._on_exit)
             self.controller.close()
+
+    def _on_exit(self) -> None:
+        """A script ended with the window open. Save, and hide the panels before Qt's objects go."""
+        self._window.hide()
+        self.close()
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if event is not None and event.type() == QEvent.Type.Close and not self._closed:

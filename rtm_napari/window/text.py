@@ -1,12 +1,19 @@
 """Small widgets that show users' text as text, never as markup, and always carry a tooltip."""
 
+from __future__ import annotations
+
 import html
 from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING
 
 from napari.utils.notifications import show_warning
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QAction, QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QMenu, QPushButton, QWidget
+
+if TYPE_CHECKING:
+    from rtm_core.project.legend import Class
 
 _PURPOSE = "rtm_purpose"
 
@@ -91,6 +98,16 @@ def action(menu: QMenu, text: str, purpose: str, triggered: Callable[[], object]
     made.triggered.connect(lambda *_: triggered())
     menu.addAction(made)
     return made
+
+
+def list_classes(
+    menu: QMenu, classes: Iterable[Class], purpose: str, picked: Callable[[str], object]
+) -> None:
+    """Start a menu anew with an entry for each class, which passes on the class's name."""
+    menu.clear()
+    for one in classes:
+        action(menu, one.name, purpose, partial(picked, one.name)).setIcon(swatch(one.color))
+    menu.addSeparator()
 
 
 def row(*widgets: QWidget, stretch: QWidget | None = None) -> QHBoxLayout:

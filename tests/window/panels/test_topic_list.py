@@ -71,6 +71,11 @@ def test_topics_are_moved_ignored_recoloured_merged_and_split(show, discovered, 
     assert [topic.ignored for topic in discovered.topics] == [True, True, False, False, False]
     hands.click(panel.ignore)
     assert not any(topic.ignored for topic in discovered.topics)
+    controller.history.undo()
+    assert sum(topic.ignored for topic in discovered.topics) == 2
+    controller.history.undo()
+    hands.settle()
+    assert not any(topic.ignored for topic in discovered.topics)
     hands.click(panel.merge)
     assert len(panel.table.topics.rows) == len(discovered.topics) == 4
 
