@@ -70,7 +70,7 @@ class Studio:
             )
             picture.save(PICTURES / f"{name}.webp", quality=70, method=6)
         else:
-            picture.quantize(256, Image.Quantize.FASTOCTREE).save(PICTURES / f"{name}.png", optimize=True)
+            picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(PICTURES / f"{name}.png", optimize=True)
 
 
 def true_mask(image: str) -> np.ndarray:
@@ -115,6 +115,9 @@ def front_page(studio: Studio) -> None:
 
     studio.name_topics(name_of)
     studio.controller.go_to("tile_09")
+    studio.wait()
+    for name in ("Topics", "Classes"):
+        studio.viewer.layers[name].opacity = 0.45
     studio.shoot("window", whole=True)
 
 
