@@ -70,7 +70,9 @@ class Studio:
             )
             picture.save(PICTURES / f"{name}.webp", quality=70, method=6)
         else:
-            picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(PICTURES / f"{name}.png", optimize=True)
+            picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
+                PICTURES / f"{name}.png", optimize=True
+            )
 
 
 def true_mask(image: str) -> np.ndarray:
