@@ -72,7 +72,7 @@ class ModelSettings(Settings):
     preset: Literal["default", "paper"] = Field(
         "default",
         title="Preset",
-        description="paper runs the model as published; it suits classic features and about 30 regions per image.",
+        description="paper runs the model as published, and is meant for the paper features.",
     )
     multinomial: bool = Field(
         False,

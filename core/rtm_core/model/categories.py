@@ -38,7 +38,7 @@ class Categories:
         return cls(names, counts / counts.sum(1, keepdims=True), base, regression)
 
     def classify(self, scores: Array, image: Array) -> int:
-        """Eq. 16 on one image's appearance scores (R, K), joined with the evidence of its descriptor (1, G)."""
+        """Eq. 16 on one image's appearance scores (R, K), with the evidence of its descriptor (1, G)."""
         relative = scores - self.base
         likelihoods = np.exp(relative - log_sum_exp(relative)[:, None]) @ self.mixes.T
         totals = np.log(likelihoods).mean(0)

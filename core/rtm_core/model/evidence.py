@@ -14,7 +14,7 @@ _FLOOR = 0.03
 
 @dataclass(frozen=True, eq=False)
 class ImageRegression:
-    """Kernel ridge regression from image descriptors: a spatial pyramid of words, or the backbone's summary."""
+    """Kernel ridge regression from image descriptors: a spatial pyramid, or the backbone's summary."""
 
     centre: Array
     examples: Array
@@ -23,7 +23,7 @@ class ImageRegression:
 
     @classmethod
     def fit(cls, images: Array, targets: Array) -> tuple[Self, Array]:
-        """The regression for `targets` (D, K), and what it predicts for each image when that one is left out."""
+        """The regression for `targets` (D, K), and its prediction for each image when left out."""
         centre, offset = images.mean(0), targets.mean(0)
         examples = unit(images - centre)
         inverse = np.linalg.inv(_kernel(examples, examples) + _RIDGE * np.eye(len(images)))
