@@ -104,7 +104,7 @@ def _same_class(classes: Array) -> Array:
 def _balanced(weights: Array, shares: Array) -> Array:
     """Weights with the same total, raised for the regions of rare columns of `shares` (N, K)."""
     masses = weights @ shares + 1e-3 * weights.sum()
-    balanced = weights * (shares @ masses**-_BALANCE) / shares.sum(1)
+    balanced = weights * (shares * masses**-_BALANCE).sum(1) / shares.sum(1)
     return (balanced * weights.sum() / balanced.sum()).astype(np.float32)
 
 
