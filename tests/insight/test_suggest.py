@@ -55,13 +55,14 @@ def test_an_empty_project_is_refused(tmp_path):
         next_to_label(Project.create(tmp_path / "empty").snapshot())
 
 
-def test_the_simulated_users_learn_the_sample(scenes, tmp_path):
-    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "simulated_user.py"))
+def test_the_simulated_users_learn_the_sample(scenes, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(folder := Path(__file__).parents[2] / "benchmarks")
+    benchmark = runpy.run_path(str(folder / "simulated_user.py"))
     data = shutil.copytree(scenes, tmp_path / "scenes")
     (data / "train.txt").write_text("scene_01 scene_02 scene_03")
     (data / "test.txt").write_text("scene_04")
     options = Namespace(validate=False, images=None, features="classic")
-    task = benchmark["prepare"](data, tmp_path / "template", options)
+    task = benchmark["prepare"](benchmark["DataSet"](data), tmp_path / "template", options)
     for user in ("names", "suggested"):
         first, last = benchmark["run"](task, user, 0, (1, 8))
         assert last > first + 20
