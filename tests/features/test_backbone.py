@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import shutil
 
 import numpy as np
+import onnxruntime
 import pytest
 from safetensors.numpy import load_file, save_file
 from scipy.special import erf, softmax
@@ -12,6 +14,7 @@ from rtm_core import WeightsUnavailable
 from rtm_core.features import backbone, vit_graph, weights
 from rtm_core.features.extractor import Extractor
 from rtm_core.settings import FeatureSettings
+from rtm_napari.samples import sample_folder
 
 REAL = os.environ.get("RTM_WEIGHTS")
 LAYER = "encoder.layer.0"
@@ -132,7 +135,7 @@ def test_a_damaged_graph_is_built_again(generated, monkeypatch):
 
 @pytest.mark.skipif(not REAL, reason="RTM_WEIGHTS does not name the published weights")
 @pytest.mark.filterwarnings("ignore")
-def test_the_real_network_matches_transformers(scenes):
+def test_the_real_network_matches_transformers(tmp_path):
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     from PIL import Image
 
@@ -140,14 +143,14 @@ def test_the_real_network_matches_transformers(scenes):
     config = transformers.Dinov2WithRegistersConfig(
         hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14
     )
-    reference = transformers.Dinov2WithRegistersModel.from_pretrained(
-        None, config=config, state_dict=load_torch(torch)
-    ).eval()
-    rgb = np.asarray(Image.open(next((scenes / "images").iterdir())), np.float32)[:140, :196] / 255
+    config.save_pretrained(tmp_path / "reference")
+    shutil.copy(REAL, tmp_path / "reference" / weights.FILE)
+    reference = transformers.AutoModel.from_pretrained(tmp_path / "reference", use_kernels=False).eval()
+    rgb = np.asarray(Image.open(sample_folder("tissue") / "tile_09.jpg"), np.float32)[:224, :280] / 255
     pixels = torch.tensor((rgb - backbone._MEAN) / backbone._SPREAD).permute(2, 0, 1)[None]
     expected = reference(pixels).last_hidden_state[0].detach().numpy()
-    assert cosines(backbone.run_network(backbone.cut_patches(rgb, 1)), expected)[5:].mean() > 0.985
-
-
-def load_torch(torch):
-    return {name: torch.tensor(array) for name, array in load_file(REAL).items()}
+    patches = backbone.cut_patches(rgb, 1)
+    inputs = {"patches": patches.reshape(1, -1, 588), "positions": backbone._positions(*patches.shape[:2])}
+    exact = onnxruntime.InferenceSession(weights.graph_path(False)).run(None, inputs)[0][0]
+    assert cosines(exact, expected).min() > 0.9999
+    assert cosines(backbone.run_network(patches), expected)[5:].mean() > 0.985
