@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ipaddress
+import os
 import shutil
 import socket
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +24,19 @@ PROJECT_SCENES = 6
 # platformdirs reads the first name on Linux and macOS, and the second on Windows.
 DATA_VARIABLES = ("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
 OTHER_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "HF_HOME")
+USER_ENVIRONMENT = dict(os.environ)
+OFFLINE = 3
+FETCH_WEIGHTS = f"""
+import sys
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+try:
+    print(hf_hub_download(sys.argv[1], sys.argv[2], revision=sys.argv[3], token=False))
+except LocalEntryNotFoundError as error:
+    if isinstance(error.__cause__, HfHubHTTPError):
+        raise
+    sys.exit({OFFLINE})
+"""
 
 
 def pytest_configure(config):
@@ -57,6 +73,27 @@ def user_data(tmp_path_factory, monkeypatch) -> Path:
 def scenes() -> Path:
     """The generated sample: images/, masks/, scribbles/ and classes.txt. Never write there."""
     return SCENES
+
+
+@pytest.fixture(scope="session")
+def weights_file() -> Path:
+    """The published weights. A process outside the guard fetches them, once, into the user's own hub cache."""
+    from rtm_core.features.weights import FILE, REPOSITORY, REVISION
+
+    if given := USER_ENVIRONMENT.get("RTM_WEIGHTS"):
+        return Path(given)
+    command = [sys.executable, "-c", FETCH_WEIGHTS, REPOSITORY, FILE, REVISION]
+    fetched = subprocess.run(command, env=USER_ENVIRONMENT, capture_output=True, text=True)
+    if fetched.returncode == OFFLINE:
+        pytest.skip("Offline, and the network's weights are not on this machine.")
+    assert fetched.returncode == 0, fetched.stderr
+    return Path(fetched.stdout.strip())
+
+
+@pytest.fixture
+def real_weights(weights_file, monkeypatch) -> None:
+    """Lets a test use the default features."""
+    monkeypatch.setenv("RTM_WEIGHTS", str(weights_file))
 
 
 def _copy(template: Path, target: Path) -> Project:
