@@ -33,7 +33,7 @@ from rtm_core.images.finding import find_images
 from rtm_core.project.insight.places import Place
 from rtm_core.project.insight.suggest import next_to_label
 from rtm_core.project.insight.survey import survey
-from rtm_core.project.tiles import Tile, spread
+from rtm_core.project.pipeline.tiles import Tile, spread
 from sets import SETS, DataSet, confusion, scores
 
 USERS = ("paints", "names", "suggested")

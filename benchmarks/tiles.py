@@ -12,7 +12,7 @@ from PIL import Image
 
 from rtm_core import Project
 from rtm_core.images.finding import find_images
-from rtm_core.project import tiles
+from rtm_core.project.pipeline import tiles
 
 
 def write_mosaic(paths, target):

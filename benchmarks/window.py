@@ -18,9 +18,9 @@ import napari
 import numpy as np
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 
-from rtm_napari.window import maps
-from rtm_napari.window.controller import LEARN, Controller
-from rtm_napari.window.launch import open_dock
+from rtm_napari.controller.controller import LEARN, Controller
+from rtm_napari.launch import open_dock
+from rtm_napari.layers import maps
 
 STEPS, STROKES = 20, 10
 

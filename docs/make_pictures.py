@@ -16,9 +16,9 @@ from PIL import Image
 from qtpy.QtCore import QEventLoop, QPoint, QTimer
 from scipy.ndimage import distance_transform_edt
 
-from rtm_core.images.tables import read_class_list
+from rtm_core.annotations.tables import read_class_list
+from rtm_napari.launch import open_dock
 from rtm_napari.samples import sample_folder
-from rtm_napari.window.launch import open_dock
 
 PICTURES = Path(__file__).parent / "pictures"
 SCENES = sample_folder("scenes").parent

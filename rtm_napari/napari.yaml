@@ -6,16 +6,16 @@ contributions:
   commands:
     - id: rtm-napari.dock
       title: Make class masks
-      python_name: rtm_napari.window.dock:MainDock
+      python_name: rtm_napari.dock:MainDock
     - id: rtm-napari.read_project
       title: Open an rtm-napari project
       python_name: rtm_napari.reader:get_reader
     - id: rtm-napari.tissue
       title: Load the tissue sample
-      python_name: rtm_napari.window.launch:tissue
+      python_name: rtm_napari.launch:tissue
     - id: rtm-napari.scenes
       title: Load the scenes sample
-      python_name: rtm_napari.window.launch:scenes
+      python_name: rtm_napari.launch:scenes
   widgets:
     - command: rtm-napari.dock
       display_name: Make masks

@@ -21,7 +21,7 @@ def read_project(path: str) -> list[tuple[None]]:
     import napari
 
     from rtm_core import RtmError
-    from rtm_napari.window.launch import open_dock
+    from rtm_napari.launch import open_dock
 
     if (viewer := napari.current_viewer()) is None:
         raise RtmError(f"{path} is a project, which needs a napari window. In scripts, use rtm_core.Project.")

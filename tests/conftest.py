@@ -77,8 +77,8 @@ def scenes() -> Path:
 
 @pytest.fixture(scope="session")
 def weights_file() -> Path:
-    """The published weights. A process outside the guard fetches them, once, into the user's own hub cache."""
-    from rtm_core.features.weights import FILE, REPOSITORY, REVISION
+    """The published weights. A process outside the guard fetches them into the real hub cache."""
+    from rtm_core.features.deep.weights import FILE, REPOSITORY, REVISION
 
     if given := USER_ENVIRONMENT.get("RTM_WEIGHTS"):
         return Path(given)

@@ -1,19 +1,8 @@
-"""Topic models over image regions: numbers and files, with no GUI."""
+"""Topic models over image regions: numbers and files, with no GUI.
 
-from typing import TYPE_CHECKING, Any
+A package lists its public names in `__init__.pyi`, and imports each when it is first used.
+"""
 
-from rtm_core.errors import Cancelled, RtmError, WeightsUnavailable
+import lazy_loader
 
-if TYPE_CHECKING:
-    from rtm_core.project.project import Project
-
-__all__ = ["Cancelled", "Project", "RtmError", "WeightsUnavailable"]
-
-
-def __getattr__(name: str) -> Any:
-    # Project pulls in the numerical libraries, which `rtm --help` and napari's start-up do without.
-    if name == "Project":
-        from rtm_core.project.project import Project
-
-        return Project
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,9 +1,11 @@
 """Every parameter, declared once. Forms, flags, project.json and the reference page come from here."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from rtm_core.errors import RtmError
 from rtm_core.limits import MAX_TOPICS
 
 
@@ -110,3 +112,21 @@ class ModelSettings(Settings):
     hard_labels: bool = Field(
         False, title="Hard labels", description="Force each painted region to its class, however it looks."
     )
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def changed(settings: S, fields: Mapping[str, Any]) -> S:
+    """Settings with these fields changed. A field given as None stays as it is."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    try:
+        result = type(settings).model_validate(settings.model_dump() | given) if given else settings
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            raise RtmError(f"There is no setting called {name!r} here.") from error
+        what = f"{name} cannot be {first['input']!r}" if name else "These settings do not go together"
+        raise RtmError(f"{what}. {first['msg']}.") from error
+    return settings if result == settings else result

@@ -1,5 +1,5 @@
 import sys
 
-from rtm_napari.cli import main
+from rtm_napari.cli.app import main
 
 sys.exit(main())

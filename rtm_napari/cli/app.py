@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rtm_core.errors import RtmError, WeightsUnavailable
+from rtm_core import RtmError, WeightsUnavailable
 from rtm_napari.cli import images, labels, opening, results, status, topics
 from rtm_napari.cli.flags import EXPORT, FEATURES, LASTING, MODEL, Group, with_flags
 

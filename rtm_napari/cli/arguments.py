@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def _install_weights(file: Path | None) -> None:
     if file is not None:
-        from rtm_core.features.weights import install_weights
+        from rtm_core.features import install_weights
 
         install_weights(file)
 

@@ -28,7 +28,7 @@ class Group(NamedTuple):
 FEATURES = Group("rtm_core.settings:FeatureSettings")
 MODEL = Group("rtm_core.settings:ModelSettings")
 LASTING = MODEL._replace(without=PER_RUN)
-EXPORT = Group("rtm_core.project.exports.settings:ExportSettings")
+EXPORT = Group("rtm_core.project.exports:ExportSettings")
 
 
 def with_flags(function: Callable[..., None], groups: Sequence[Group]) -> Callable[..., None]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rtm_core.errors import RtmError
+from rtm_core import RtmError
 from rtm_napari.cli.arguments import Axes, Folder, Images, Names, Scheduler, Scores, Weights, open_project
 from rtm_napari.cli.console import count, finish, print_notes, print_table, progress_bars, say
 from rtm_napari.cli.flags import flag, shown

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rtm_core.errors import RtmError, some
+from rtm_core import RtmError
+from rtm_core.errors import some
 from rtm_napari.cli.arguments import Classes, Folder, Names, ZeroIs, open_project
 from rtm_napari.cli.console import count, print_notes, progress_bars, say
 from rtm_napari.cli.status import print_classes
@@ -15,7 +16,7 @@ from rtm_napari.cli.status import print_classes
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from rtm_core.project.imports import Imported
+    from rtm_core.project import Imported
 
 
 def label(
@@ -57,7 +58,7 @@ def label(
 
 
 def _import_masks(run: "Callable[..., Imported]", overwrite: bool) -> "Imported":
-    from rtm_core.project.imports import WouldOverwrite
+    from rtm_core.project import WouldOverwrite
 
     try:
         with progress_bars() as progress:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rtm_core.errors import RtmError, WeightsUnavailable
+from rtm_core import RtmError, WeightsUnavailable
 from rtm_napari.cli.arguments import Weights
 from rtm_napari.cli.console import count, progress_bars, say
 
@@ -35,7 +35,7 @@ def open_window(
     elif find_spec("napari") is None or not any(map(find_spec, QT_BINDINGS)):
         raise RtmError('The window needs napari and Qt. Install them with: pip install "rtm-napari[gui]"')
     else:
-        from rtm_napari.window.launch import launch
+        from rtm_napari.launch import launch
 
         launch(path)
 

@@ -21,7 +21,7 @@ from rtm_napari.cli.console import count, finish, print_notes, progress_bars, sa
 from rtm_napari.cli.status import print_changed, print_topics
 
 if TYPE_CHECKING:
-    from rtm_core.project.exports.export import ExportResult
+    from rtm_core.project.exports import ExportResult
 
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A project's folder, or a file from `rtm save-model`.")

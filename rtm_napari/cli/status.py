@@ -10,7 +10,7 @@ from rtm_napari.cli.console import count, print_table, progress_bars, say
 
 if TYPE_CHECKING:
     from rtm_core import Project
-    from rtm_core.project.legend import Topic
+    from rtm_core.project import Topic
 
 
 def _meaning(project: "Project", topic: "Topic") -> str:
@@ -45,11 +45,10 @@ def print_changed(project: "Project") -> None:
 
 def list_topics(folder: Folder) -> None:
     """List the topics, with their share of the pixels."""
-    from rtm_core.project.insight.survey import survey
 
     project = open_project(folder)
     with progress_bars() as progress:
-        found = survey(project.snapshot(), progress)
+        found = project.survey(progress)
     rows = [
         (topic.id, _meaning(project, topic), topic.color, f"{share:.1%}", round(images))
         for topic, share, images in zip(project.topics, found.shares, found.image_counts, strict=True)

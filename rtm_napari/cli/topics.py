@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rtm_core.errors import RtmError
+from rtm_core import RtmError
 from rtm_core.progress import Progress
 from rtm_napari.cli.arguments import Folder, Weights, open_project
 from rtm_napari.cli.console import finish, progress_bars
@@ -15,7 +15,7 @@ from rtm_napari.cli.status import print_changed, print_topics
 
 if TYPE_CHECKING:
     from rtm_core import Project
-    from rtm_core.project.outcome import Outcome
+    from rtm_core.project import Outcome
 
 Ids = Annotated[list[int], typer.Argument(metavar="TOPICS", help="Topic ids.")]
 

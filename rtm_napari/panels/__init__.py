@@ -1,1 +1,1 @@
-"""One file per panel."""
+"""The two docks, and what their panels share."""

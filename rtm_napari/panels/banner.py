@@ -6,11 +6,12 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QVBoxLayout
 
 from rtm_core import RtmError, WeightsUnavailable
-from rtm_napari.panels.step import set_state
-from rtm_napari.window import dialogs, guide
-from rtm_napari.window.controller import LEARN, Controller
-from rtm_napari.window.opener import Opener
-from rtm_napari.window.text import button, explain, plain_label, plural, row
+from rtm_napari.controller.controller import LEARN, Controller
+from rtm_napari.controller.opener import Opener
+from rtm_napari.panels import guide
+from rtm_napari.widgets import dialogs
+from rtm_napari.widgets.controls import button, explain, plain_label, plural, row
+from rtm_napari.widgets.step import set_state
 
 Offers = Mapping[str, tuple[str, Callable[[], object]]]
 """By button text, its tooltip and what it does."""
@@ -123,7 +124,7 @@ class Banner(QFrame):
         if file := dialogs.file(self, "Choose the weights", "Weights (*.safetensors)"):
 
             def install(*_: object) -> None:
-                from rtm_core.features.weights import install_weights
+                from rtm_core.features import install_weights
 
                 install_weights(file)
 

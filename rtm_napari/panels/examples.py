@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QObject
 
-from rtm_core.project.insight.places import Place, Region
-from rtm_core.project.insight.thumbnails import region_thumbnail
+from rtm_core.project.insight import Place, Region, region_thumbnail
 from rtm_napari.panels.pictures import Pictures
 from rtm_napari.panels.watching import Surveys
 
 if TYPE_CHECKING:
-    from rtm_napari.window.controller import Controller
+    from rtm_napari.controller.controller import Controller
 
 
 def region_pictures(controller: Controller, side: int, parent: QObject, outlined: bool = True) -> Pictures:

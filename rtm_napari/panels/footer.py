@@ -8,12 +8,12 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QProgressBar, QWidget
 from superqt import QElidingLabel
 
-from rtm_napari.window.controller import PREPARE, Controller
-from rtm_napari.window.keys import KEYS
-from rtm_napari.window.text import button, row
+from rtm_napari.controller.controller import PREPARE, Controller
+from rtm_napari.panels.keys import KEYS
+from rtm_napari.widgets.controls import button, row
 
 if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
+    from rtm_core.project import Snapshot
 
 
 class Footer(QWidget):
@@ -73,7 +73,7 @@ class Footer(QWidget):
         def find(snapshot: Snapshot, _: object) -> str:
             if snapshot.feature_settings.features != "deep":
                 return "Classic features, running on CPU"
-            from rtm_core.features.backbone import device
+            from rtm_core.features import device
 
             return f"Deep features, running on {device()}"
 

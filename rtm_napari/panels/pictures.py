@@ -16,8 +16,8 @@ from rtm_core.arrays import Array
 from rtm_core.progress import Progress
 
 if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
-    from rtm_napari.window.controller import Controller
+    from rtm_core.project import Snapshot
+    from rtm_napari.controller.controller import Controller
 
 Render = Callable[["Snapshot", Any], Array]
 KEPT = 600

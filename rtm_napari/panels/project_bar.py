@@ -7,12 +7,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QMenu, QWidget
 from superqt import QElidingLabel
 
-from rtm_napari.window import dialogs, guide
-from rtm_napari.window.controller import Controller
-from rtm_napari.window.keys import KEYS
-from rtm_napari.window.opener import Opener
-from rtm_napari.window.recent import recent
-from rtm_napari.window.text import action, button, enable, explain, menu_button, row
+from rtm_napari.controller.controller import Controller
+from rtm_napari.controller.opener import Opener
+from rtm_napari.controller.recent import recent
+from rtm_napari.panels import guide
+from rtm_napari.panels.keys import KEYS
+from rtm_napari.widgets import dialogs
+from rtm_napari.widgets.controls import action, button, enable, explain, menu_button, row
 
 
 class ProjectBar(QWidget):

@@ -9,11 +9,11 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QWidget
 
-from rtm_core.project.insight.survey import Survey, surveying
-from rtm_napari.window.workers import LONG_PATIENCE
+from rtm_core.project.insight import Survey, surveying
+from rtm_napari.controller.jobs import LONG_PATIENCE
 
 if TYPE_CHECKING:
-    from rtm_napari.window.controller import Controller
+    from rtm_napari.controller.controller import Controller
 
 CHANNEL = "survey"
 PAUSE_MS = 350

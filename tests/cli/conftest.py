@@ -1,6 +1,6 @@
 import pytest
 
-from rtm_napari.cli import main
+from rtm_napari.cli.app import main
 
 
 @pytest.fixture

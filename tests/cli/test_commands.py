@@ -11,7 +11,8 @@ import pytest
 from PIL import Image
 
 from rtm_core import Project, WeightsUnavailable
-from rtm_core.features import extractor, weights
+from rtm_core.features import extractor
+from rtm_core.features.deep import weights
 from rtm_napari.cli import opening
 from rtm_napari.cli.app import COMMANDS
 

@@ -6,7 +6,8 @@ import tifffile
 import zarr
 
 from rtm_core.errors import RtmError
-from rtm_core.images.source import AmbiguousAxes, ReadOptions, open_image
+from rtm_core.images.axes import AmbiguousAxes
+from rtm_core.images.source import ReadOptions, open_image
 from rtm_core.images.window import Window
 
 DATA = np.random.default_rng(0).integers(0, 256, (2, 3, 5, 40, 52), np.uint8)  # TZCYX

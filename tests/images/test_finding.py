@@ -4,10 +4,10 @@ import unicodedata
 
 import pytest
 
+from rtm_core.annotations.pairing import pair_masks
 from rtm_core.errors import RtmError
 from rtm_core.images.finding import find_images
 from rtm_core.images.inventory import note_exported
-from rtm_core.images.pairing import pair_masks
 
 
 def make(folder, *files):

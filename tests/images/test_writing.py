@@ -6,8 +6,8 @@ import pytest
 import tifffile
 from PIL import Image
 
+from rtm_core.atomic import atomic_write
 from rtm_core.errors import Cancelled, RtmError
-from rtm_core.images.atomic import atomic_write
 from rtm_core.images.source import open_image
 from rtm_core.images.writing import mask_suffix, save_array, write_mask
 

@@ -83,7 +83,7 @@ def errors():
 
 @pytest.fixture
 def controller(viewer, errors):
-    from rtm_napari.window.controller import Controller
+    from rtm_napari.controller.controller import Controller
 
     controller = Controller(viewer)
     yield controller
@@ -122,9 +122,9 @@ def show(controller, settle):
 @pytest.fixture
 def user(qtbot, viewer, controller, settle, monkeypatch):
     """Someone at a window of 1366 × 768 in which the plugin was opened from napari's menu."""
-    from rtm_napari.window import dialogs
-    from rtm_napari.window.launch import open_dock
-    from rtm_napari.window.session import Session
+    from rtm_napari.dock import Session
+    from rtm_napari.launch import open_dock
+    from rtm_napari.widgets import dialogs
     from window.user import User
 
     Session(controller)

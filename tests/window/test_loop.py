@@ -10,9 +10,9 @@ from qtpy.QtTest import QTest
 from scipy.ndimage import distance_transform_edt
 
 from rtm_core import Project
-from rtm_napari.panels.export import RETRAIN_FIRST
+from rtm_napari.launch import open_dock
+from rtm_napari.panels.steps.export import RETRAIN_FIRST
 from rtm_napari.reader import read_project
-from rtm_napari.window.launch import open_dock
 
 SKY, GRASS, PATH, HOUSE, WATER = range(1, 6)
 

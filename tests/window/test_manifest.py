@@ -6,8 +6,8 @@ import sys
 from napari.utils.shortcuts import default_shortcuts
 from npe2 import PluginManifest
 
+from rtm_napari.panels.keys import KEYS
 from rtm_napari.reader import get_reader, read_project
-from rtm_napari.window.keys import KEYS
 
 
 def test_the_manifest_is_valid():
@@ -28,6 +28,6 @@ def test_no_key_is_one_of_naparis():
 
 
 def test_the_reader_and_samples_load_without_the_numerics():
-    code = "import sys, rtm_napari.reader, rtm_napari.window.launch"
+    code = "import sys, rtm_napari.reader, rtm_napari.launch"
     code += "; print(*{'numba', 'qtpy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""

@@ -12,11 +12,11 @@ import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.features.channels import Views, fit_mixer, is_picture, views_of
-from rtm_core.features.classic import STAGE, classic_features, fit_classic, own_colour
-from rtm_core.features.deep import deep_features
+from rtm_core.features.classic.features import STAGE, classic_features, fit_classic, own_colour
+from rtm_core.features.classic.subject import are_framed, central_detail, subject_share
+from rtm_core.features.deep.features import deep_features
+from rtm_core.features.deep.weights import ensure_weights
 from rtm_core.features.filters import filter_bank
-from rtm_core.features.subject import are_framed, central_detail, subject_share
-from rtm_core.features.weights import ensure_weights
 from rtm_core.progress import Progress, silent
 from rtm_core.regions.graph import tabulate
 from rtm_core.regions.oversegment import regions_by_count, regions_by_size

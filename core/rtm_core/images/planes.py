@@ -8,7 +8,7 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.axes import resolve_axes
-from rtm_core.images.pictures import open_picture
+from rtm_core.images.formats.pictures import open_picture
 from rtm_core.images.raster import Calibration, Raster, UnreadableImage, decoding
 from rtm_core.images.window import Window
 from rtm_core.limits import MAX_CHANNELS, MAX_PLANE_PIXELS, MAX_PLANES
@@ -23,13 +23,13 @@ def open_raster(path: Path, indices: bool = False) -> Raster:
     """Read the header. A file's first bytes tell its format, whatever its suffix."""
     with decoding(path):
         if path.is_dir():
-            from rtm_core.images.ome_zarr import open_zarr
+            from rtm_core.images.formats.ome_zarr import open_zarr
 
             return open_zarr(path)
         with path.open("rb") as file:
             signature = file.read(4)
         if signature.startswith((b"II", b"MM")):
-            from rtm_core.images.tiff import open_tiff
+            from rtm_core.images.formats.tiff import open_tiff
 
             return open_tiff(path, indices)
         return open_picture(path, signature, indices)

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from rtm_core.arrays import Array
+from rtm_core.images.decoded import recent, stamp
 from rtm_core.images.raster import decoding
-from rtm_core.images.recent import recent, stamp
 from rtm_core.images.window import Window
 
 if TYPE_CHECKING:

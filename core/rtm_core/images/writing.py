@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from rtm_core.arrays import Array
+from rtm_core.atomic import atomic_write
 from rtm_core.errors import RtmError
-from rtm_core.images.atomic import atomic_write
 from rtm_core.images.axes import as_planes, check_axes
 from rtm_core.images.raster import Calibration
 from rtm_core.images.source import ImageSource

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
-from rtm_core.model.evidence import ImageRegression
+from rtm_core.model.factors.evidence import ImageRegression
 from rtm_core.model.inference import Posterior
-from rtm_core.model.numerics import log_sum_exp, one_hot
+from rtm_core.numerics import log_sum_exp, one_hot
 
 _EVIDENCE_NATS = 25.0
 """What an image-level score of 1 is worth, beside the mean log-likelihood of a region."""

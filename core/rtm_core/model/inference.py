@@ -8,7 +8,7 @@ import numpy as np
 
 from rtm_core.arrays import Array, Arrays
 from rtm_core.model.batch import Batch
-from rtm_core.model.numerics import log_sum_exp, softmax
+from rtm_core.numerics import log_sum_exp, softmax
 
 
 class Factor(Protocol):

@@ -9,14 +9,14 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.model.corpus import Corpus, Supervision
-from rtm_core.model.discovery import Discovery, free_ids
-from rtm_core.model.fitting import fit, topics_for
-from rtm_core.model.holdout import held_out
+from rtm_core.model.discovery.clusters import Discovery, free_ids
+from rtm_core.model.discovery.pool import Survey
 from rtm_core.model.recipe import recipe_for
 from rtm_core.model.sampling import Sampler
 from rtm_core.model.space import Space
-from rtm_core.model.survey import Survey
 from rtm_core.model.topic_model import TopicModel
+from rtm_core.model.training.fitting import fit, topics_for
+from rtm_core.model.training.holdout import held_out
 from rtm_core.progress import Progress, silent
 from rtm_core.settings import ModelSettings
 

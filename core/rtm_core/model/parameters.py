@@ -8,15 +8,15 @@ import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.model.batch import Batch
-from rtm_core.model.coherence import own_look, smooth
-from rtm_core.model.context import InterTopic, Potts
-from rtm_core.model.evidence import ImageRegression, presence_term
+from rtm_core.model.factors.context import InterTopic, Potts
+from rtm_core.model.factors.evidence import ImageRegression, presence_term
+from rtm_core.model.factors.kernels import Kernel
+from rtm_core.model.factors.klr import Klr
+from rtm_core.model.factors.location import location_term
+from rtm_core.model.factors.mix import Mix
+from rtm_core.model.factors.multinomial import Multinomial
+from rtm_core.model.factors.smoothing import own_look, smooth
 from rtm_core.model.inference import Factor
-from rtm_core.model.kernels import Kernel
-from rtm_core.model.klr import Klr
-from rtm_core.model.location import location_term
-from rtm_core.model.mix import Mix
-from rtm_core.model.multinomial import Multinomial
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.space import Space
 

@@ -10,9 +10,9 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.model.batch import Batch
 from rtm_core.model.corpus import Corpus, Supervision, Votes
-from rtm_core.model.numerics import draw, spread
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.space import Space
+from rtm_core.numerics import draw, spread
 from rtm_core.progress import Progress
 from rtm_core.regions.table import RegionTable
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.errors import RtmError
 from rtm_core.model.batch import Batch, renumber
-from rtm_core.model.numerics import k_means, nearest, spread, unit
+from rtm_core.numerics import k_means, nearest, spread, unit
 from rtm_core.regions.table import RegionTable
 
 DIRECTIONAL = ("deep", "patches", "surround")

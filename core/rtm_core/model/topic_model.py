@@ -11,11 +11,11 @@ import numpy as np
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.model.categories import Categories
 from rtm_core.model.corpus import Votes
-from rtm_core.model.discovery import Discovery
+from rtm_core.model.discovery.clusters import Discovery
+from rtm_core.model.factors.labels import label_term, painted_pixels
 from rtm_core.model.inference import infer
-from rtm_core.model.labels import label_term, painted_pixels
-from rtm_core.model.numerics import softplus
 from rtm_core.model.parameters import Parameters
+from rtm_core.numerics import softplus
 from rtm_core.regions.refine import pixel_labels, pixel_probabilities
 from rtm_core.regions.table import RegionTable
 from rtm_core.settings import ModelSettings

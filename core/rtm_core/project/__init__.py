@@ -1,1 +1,5 @@
-"""The folder on disk, and Project, the face that every front end calls."""
+"""`Project` and `Snapshot`, the face that every front end calls."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

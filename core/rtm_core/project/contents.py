@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from rtm_core.arrays import Array
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
-from rtm_core.project.files import Files
-from rtm_core.project.legend import Class, Legend, Topic
-from rtm_core.project.state import State
-from rtm_core.project.workspace import Workspace
+from rtm_core.project.pipeline.files import Files
+from rtm_core.project.pipeline.workspace import Workspace
+from rtm_core.project.storage.legend import Class, Legend, Topic
+from rtm_core.project.storage.state import State
 from rtm_core.settings import FeatureSettings, ModelSettings
 
 if TYPE_CHECKING:

@@ -7,16 +7,16 @@ from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
-from rtm_core.project import labelling
 from rtm_core.project.contents import Contents
-from rtm_core.project.files import Files
-from rtm_core.project.history import History, Step, replay
-from rtm_core.project.legend import Class, Legend, clean_name
+from rtm_core.project.edits import labels as label_edits
+from rtm_core.project.edits.history import History, Step, replay
+from rtm_core.project.edits.known_labels import Unseen
+from rtm_core.project.pipeline.files import Files
+from rtm_core.project.pipeline.workspace import Workspace
 from rtm_core.project.snapshot import Snapshot
-from rtm_core.project.state import State, updated
-from rtm_core.project.store import Store
-from rtm_core.project.unseen import Unseen
-from rtm_core.project.workspace import Workspace
+from rtm_core.project.storage.legend import Class, Legend, clean_name
+from rtm_core.project.storage.state import State, updated
+from rtm_core.project.storage.store import Store
 
 
 class Editor(Contents):
@@ -131,11 +131,11 @@ class Editor(Contents):
         """Give the topics and labels of one class to another."""
         if id == into:
             raise RtmError("A class cannot be merged with itself. Pick two different classes.")
-        self._change(lambda state: labelling.without_class(state, id, into), "Merge classes")
+        self._change(lambda state: label_edits.without_class(state, id, into), "Merge classes")
 
     def delete_class(self, id: int) -> None:
         """Erase a class's labels and unname its topics."""
-        self._change(lambda state: labelling.without_class(state, id, None), "Delete class")
+        self._change(lambda state: label_edits.without_class(state, id, None), "Delete class")
 
     def labels(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         self._store.refresh()
@@ -158,30 +158,32 @@ class Editor(Contents):
 
         def edit(state: State) -> State:
             files = self._files(state)
-            window = labelling.window_of(files, name, plane, array, origin)
+            window = label_edits.window_of(files, name, plane, array, origin)
             mask = self._unseen.changes(name, plane, window, array) if where is None else where
-            return labelling.painted(files, name, plane, window, array, mask)
+            return label_edits.painted(files, name, plane, window, array, mask)
 
         def taken(before: State, after: State) -> None:
-            self._unseen.saw(name, plane, labelling.window_of(self.files, name, plane, array, origin), array)
+            self._unseen.saw(
+                name, plane, label_edits.window_of(self.files, name, plane, array, origin), array
+            )
 
         self._store.change(edit, taken)
 
     def label_regions(self, points: Iterable[tuple[str, int, int, int]], class_id: int) -> None:
         """Label the whole region under each (image, plane, row, column). Class 0 erases."""
-        strokes = labelling.region_strokes(self.snapshot(), points, class_id)
-        self._change(lambda state: labelling.with_strokes(self._files(state), strokes), "Label regions")
+        strokes = label_edits.region_strokes(self.snapshot(), points, class_id)
+        self._change(lambda state: label_edits.with_strokes(self._files(state), strokes), "Label regions")
 
     def accept_prediction(self, name: str, plane: int = 0, progress: Progress = silent) -> None:
         """Make the predicted classes the labels of a plane, except where it has some; mark it complete."""
-        predicted = labelling.predicted_canvas(self.snapshot(), name, plane, progress)
+        predicted = label_edits.predicted_canvas(self.snapshot(), name, plane, progress)
         self._change(
-            lambda state: labelling.accepted(self._files(state), name, predicted), "Accept prediction"
+            lambda state: label_edits.accepted(self._files(state), name, predicted), "Accept prediction"
         )
 
     def clear_labels(self, names: Iterable[str]) -> None:
         chosen = set(names)
-        self._change(lambda state: labelling.cleared(self._files(state), chosen), "Clear labels")
+        self._change(lambda state: label_edits.cleared(self._files(state), chosen), "Clear labels")
 
     def set_complete(self, name: str, complete: bool = True) -> None:
         """Say whether an image's labels name every class in it."""
@@ -197,7 +199,7 @@ class Editor(Contents):
 
         def edit(state: State) -> State:
             files = self._files(state)
-            window = labelling.window_of(files, name, plane, mask, origin)
+            window = label_edits.window_of(files, name, plane, mask, origin)
             canvas = files.canvas(name, state.excluded).written(plane, window, mask != 0)
             return state.but(excluded=updated(state.excluded, {name: canvas}))
 

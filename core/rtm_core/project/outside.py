@@ -4,11 +4,11 @@ from pathlib import Path
 
 from rtm_core.errors import RtmError
 from rtm_core.images.source import choose_ranges
-from rtm_core.project.files import Files
-from rtm_core.project.gathering import Paths, found_in
-from rtm_core.project.imports import score_files
-from rtm_core.project.library import unseen_stamp
-from rtm_core.project.state import FORMAT, ImageEntry, ModelRecord, State
+from rtm_core.project.edits.images import Paths, found_in
+from rtm_core.project.edits.imports import score_files
+from rtm_core.project.pipeline.files import Files
+from rtm_core.project.storage.image_files import unseen_stamp
+from rtm_core.project.storage.state import FORMAT, ImageEntry, ModelRecord, State
 
 
 def outside_state(

@@ -11,21 +11,23 @@ from rtm_core.errors import RtmError
 from rtm_core.images.source import ReadOptions
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
-from rtm_core.project import gathering, imports, relinking, relocating, saved_model
-from rtm_core.project.configuring import changed, fields_of
 from rtm_core.project.editor import Editor
-from rtm_core.project.gathering import Added, Paths
-from rtm_core.project.imports import Imported
-from rtm_core.project.outcome import Outcome
+from rtm_core.project.edits import images as image_edits
+from rtm_core.project.edits import imports, relinking
+from rtm_core.project.edits.images import Added, Paths
+from rtm_core.project.edits.imports import Imported
+from rtm_core.project.pipeline.outcome import Outcome
+from rtm_core.project.pipeline.workspace import Workspace
 from rtm_core.project.snapshot import Snapshot
-from rtm_core.project.state import FORMAT, Reading, State
-from rtm_core.project.store import MANIFEST, Store
-from rtm_core.project.workspace import Workspace
-from rtm_core.settings import FeatureSettings, ModelSettings
+from rtm_core.project.storage import folders, saved_model
+from rtm_core.project.storage.state import FORMAT, Reading, State
+from rtm_core.project.storage.store import MANIFEST, Store
+from rtm_core.settings import FeatureSettings, ModelSettings, changed
 
 if TYPE_CHECKING:
-    from rtm_core.project.evaluation import Evaluation
+    from rtm_core.project.exports.evaluation import Evaluation
     from rtm_core.project.exports.export import ExportResult
+    from rtm_core.project.insight.survey import Survey
 
 _log = logging.getLogger(__name__)
 
@@ -52,49 +54,49 @@ class Project(Editor):
     @classmethod
     def draft(cls, folder: str | Path, channels: Sequence[str] | None = None, **settings: Any) -> Self:
         """A new, empty project that writes nothing until its first change."""
-        path = relocating.resolved(folder)
-        relocating.check_free(path)
+        path = folders.resolved(folder)
+        folders.check_free(path)
         reading = Reading(options=ReadOptions(channels=tuple(channels) if channels else None))
         return cls(Store(path, _configured(State(format=FORMAT, reading=reading), settings)))
 
     @staticmethod
     def exists(folder: str | Path) -> bool:
-        return (relocating.resolved(folder) / MANIFEST).is_file()
+        return (folders.resolved(folder) / MANIFEST).is_file()
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
         """An existing project. Opening reads project.json and nothing else, and writes nothing."""
-        return cls(Store.open(relocating.resolved(folder)))
+        return cls(Store.open(folders.resolved(folder)))
 
     @classmethod
     def scratch(cls, **settings: Any) -> Self:
         """A project in the user's data folder, for work begun without one. `save_as` gives it a home."""
-        return cls.create(relocating.new_scratch(), **settings)
+        return cls.create(folders.new_scratch(), **settings)
 
     @staticmethod
     def recoverable() -> list[Path]:
         """The scratch projects that hold work, newest first."""
-        return relocating.recoverable()
+        return folders.recoverable()
 
     @staticmethod
     def load_model(path: str | Path) -> Snapshot:
         """A saved model or a project's, ready for `predict` and `on_images`."""
-        path = relocating.resolved(path)
+        path = folders.resolved(path)
         return Snapshot(saved_model.load(path), Workspace(path))
 
     @property
     def is_scratch(self) -> bool:
-        return relocating.is_scratch(self.folder)
+        return folders.is_scratch(self.folder)
 
     def save_as(self, folder: str | Path) -> None:
         """Go on in a new folder. The old one stays as it was last saved, unless it was a scratch project."""
         with self._store.mutex:
             old, revision = self.folder, self.revision
-            store = relocating.copy_to(relocating.resolved(folder), self.state, self.workspace.library)
+            store = folders.copy_to(folders.resolved(folder), self.state, self.workspace.library)
             store.revision = revision + 1
             self._history.forget_image_changes()
             self._attach(store)
-        if relocating.is_scratch(old):
+        if folders.is_scratch(old):
             shutil.rmtree(old, ignore_errors=True)
 
     def discard(self) -> None:
@@ -109,7 +111,7 @@ class Project(Editor):
 
     def add_images(self, paths: Paths, axes: str | None = None, progress: Progress = silent) -> Added:
         """Add files, and the images in folders. `axes`, such as "ZYX", is for files that do not say."""
-        found = gathering.examine(self.files, paths, axes, progress)
+        found = image_edits.examine(self.files, paths, axes, progress)
         self._change(found.added_to)
         return found.result
 
@@ -118,25 +120,25 @@ class Project(Editor):
 
         The options are `scale` and `translate`, which `placement` gives back, and those of `save_array`.
         """
-        found = gathering.stored(self.files, name, data, axes, **options)
+        found = image_edits.stored(self.files, name, data, axes, **options)
         self._change(found.added_to)
         return found.result.added[0]
 
     def remove_images(self, names: Iterable[str]) -> None:
         """Take images and their labels out of the project. Their files stay where they are."""
         chosen = set(names)
-        self._change(lambda state: gathering.without(self._files(state), chosen), "Remove images")
+        self._change(lambda state: image_edits.without(self._files(state), chosen), "Remove images")
 
     def relink(self, folder: str | Path, progress: Progress = silent) -> tuple[str, ...]:
         """Look for the missing images in a folder. Returns the names of those found."""
         self.workspace.library.rescan()
         found = relinking.relocated(self.files, Path(folder), progress)
-        self._change(lambda state: gathering.with_entries(state, found))
+        self._change(lambda state: image_edits.with_entries(state, found))
         return tuple(found)
 
     def choose_channels(self, names: Sequence[str] | None) -> None:
         """Use only these channels of every image, or all of them."""
-        reading = gathering.with_channels(self.files, names)
+        reading = image_edits.with_channels(self.files, names)
         self._change(
             lambda state: state if state.reading == reading else state.but(reading=reading), "Choose channels"
         )
@@ -191,7 +193,7 @@ class Project(Editor):
         library = self.workspace.library
         if edited_too or library.restamped:
             library.restamped = False
-            self._change(lambda state: gathering.up_to_date(self._files(state), edited_too))
+            self._change(lambda state: image_edits.up_to_date(self._files(state), edited_too))
 
     def apply(self, outcome: Outcome) -> Outcome:
         """Adopt a model learned from a snapshot. Strokes and names made meanwhile are kept."""
@@ -222,7 +224,7 @@ class Project(Editor):
 
     def use_model(self, path: str | Path) -> None:
         """Take the model of a file or another project as this one's. Classes are matched by name."""
-        other = saved_model.load(relocating.resolved(path))
+        other = saved_model.load(folders.resolved(path))
         self._change(lambda state: saved_model.adopted(state, other), "Use a saved model")
 
     def regions(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
@@ -247,19 +249,25 @@ class Project(Editor):
 
     def evaluate(self, masks: str | Path, **options: Any) -> "Evaluation":
         """Score the model's own prediction against a folder of masks."""
-        from rtm_core.project.evaluation import evaluate
+        from rtm_core.project.exports.evaluation import evaluate
 
         return evaluate(self.snapshot(), Path(masks), **options)
 
+    def survey(self, progress: Progress = silent) -> "Survey":
+        """Look over the collection: each topic's share, examples and neighbours."""
+        from rtm_core.project.insight.survey import survey
+
+        return survey(self.snapshot(), progress)
+
     def report(self, path: str | Path, progress: Progress = silent) -> None:
         """Write one self-contained HTML page of the topics, examples, context and areas."""
-        from rtm_core.project.exports.report import write_report
+        from rtm_core.project.insight.report import write_report
 
         write_report(self.snapshot(), Path(path), progress)
 
 
 def _configured(state: State, settings: Mapping[str, Any]) -> State:
-    features = fields_of(FeatureSettings, settings)
+    features = {name: value for name, value in settings.items() if name in FeatureSettings.model_fields}
     model = {
         name: value
         for name, value in settings.items()

@@ -12,24 +12,23 @@ from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images.window import Window
 from rtm_core.model.corpus import Corpus, Supervision
+from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
-from rtm_core.project import batch, learning
-from rtm_core.project.blobs import digest
-from rtm_core.project.collection import Collection, count_votes
-from rtm_core.project.configuring import changed
 from rtm_core.project.contents import Contents
-from rtm_core.project.documents import Documents
-from rtm_core.project.extractors import current_extractor
-from rtm_core.project.files import Files
-from rtm_core.project.gathering import Paths
-from rtm_core.project.outcome import Outcome
+from rtm_core.project.edits.images import Paths
 from rtm_core.project.outside import outside_state, with_ranges
-from rtm_core.project.pool import map_in_order
-from rtm_core.project.seams import TileMap
-from rtm_core.project.state import ModelRecord, State
-from rtm_core.project.tiles import Tile
-from rtm_core.project.workspace import Workspace
+from rtm_core.project.pipeline import learning, preparing
+from rtm_core.project.pipeline.documents import Documents, current_extractor
+from rtm_core.project.pipeline.files import Files
+from rtm_core.project.pipeline.outcome import Outcome
+from rtm_core.project.pipeline.seams import TileMap
+from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.pipeline.training_data import Collection, count_votes
+from rtm_core.project.pipeline.workspace import Workspace
+from rtm_core.project.storage.blobs import digest
+from rtm_core.project.storage.state import ModelRecord, State
 from rtm_core.regions.table import RegionTable
+from rtm_core.settings import changed
 
 if TYPE_CHECKING:
     from rtm_core.features.extractor import Prepared
@@ -155,7 +154,7 @@ class Snapshot(Contents):
 
     def prepare(self, progress: Progress = silent, scheduler: str | None = None) -> dict[str, str]:
         """Compute and cache the regions and features that are lacking. Returns `skipped`."""
-        batch.prepare(self, progress, scheduler)
+        preparing.prepare(self, progress, scheduler)
         return self.skipped
 
     def discover(self, progress: Progress = silent, rest: bool = False, **settings: Any) -> Outcome:
@@ -177,10 +176,11 @@ class Snapshot(Contents):
         self, out: str | Path, progress: Progress = silent, scheduler: str | None = None, **options: Any
     ) -> "ExportResult":
         """Write every image's masks, on the dask cluster at `scheduler` if given. See `ExportSettings`."""
-        from rtm_core.project.exports.export import ExportSettings, export
+        from rtm_core.project.exports.export import export
+        from rtm_core.project.exports.settings import ExportSettings
 
         def on_cluster(job: Callable[["Snapshot", str], T], names: Sequence[str]) -> Iterator[T]:
-            from rtm_core.project.cluster import map_on_cluster
+            from rtm_core.cluster import map_on_cluster
 
             return map_on_cluster(str(scheduler), job, self, list(names))
 

@@ -1,1 +1,5 @@
-"""What a user takes away: masks, tables, outlines and the report."""
+"""What a user takes away: masks, tables, outlines and scores."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rtm_core.atomic import remove_leftovers
 from rtm_core.errors import RtmError
-from rtm_core.images.atomic import remove_leftovers
 from rtm_core.images.inventory import INVENTORY, OVERLAYS, PROBABILITIES, exported_files, note_exported
 from rtm_core.images.source import ImageSource
 from rtm_core.images.writing import mask_suffix
 from rtm_core.project.exports.settings import ExportSettings
-from rtm_core.project.store import MANIFEST
+from rtm_core.project.storage.store import MANIFEST
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rtm_core.annotations.tables import write_table
 from rtm_core.errors import RtmError, some
-from rtm_core.images.tables import write_table
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.destination import claim, image_files
 from rtm_core.project.exports.image import export_image

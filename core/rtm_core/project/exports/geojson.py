@@ -10,11 +10,11 @@ import numpy as np
 import shapely
 from shapely.affinity import affine_transform
 
-from rtm_core.images.atomic import atomic_write
+from rtm_core.atomic import atomic_write
+from rtm_core.colors import rgb
 from rtm_core.images.source import ImageSource
-from rtm_core.project.colors import rgb
-from rtm_core.project.exports import outlines
-from rtm_core.project.exports.objects import Object
+from rtm_core.objects import outlines
+from rtm_core.objects.connected import Object
 from rtm_core.project.insight.groups import Group
 
 

@@ -12,16 +12,17 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
-from rtm_core.images.source import ImageSource, UnreadableImage
+from rtm_core.images.raster import UnreadableImage
+from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
 from rtm_core.images.writing import Reader, write_mask
 from rtm_core.progress import Progress, silent
-from rtm_core.project.blobs import digest
 from rtm_core.project.exports.destination import image_files
 from rtm_core.project.exports.overlays import overlay_reader
 from rtm_core.project.exports.prediction import Prediction
 from rtm_core.project.exports.records import ImageResult, Records
 from rtm_core.project.exports.settings import ExportSettings
+from rtm_core.project.storage.blobs import digest
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot
@@ -100,8 +101,8 @@ def _objects(
     source: ImageSource, read: Reader, prediction: Prediction, smallest: int, outlines: Path | None
 ) -> Iterator[tuple[float, ...]]:
     """Rows of `OBJECT`, writing each one's outline on the way if a file is given."""
+    from rtm_core.objects.connected import find_objects
     from rtm_core.project.exports.geojson import outline_writer
-    from rtm_core.project.exports.objects import find_objects
 
     found = (
         (plane, item)

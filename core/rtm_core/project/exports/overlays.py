@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array
+from rtm_core.colors import rgb
 from rtm_core.images.source import ImageSource
 from rtm_core.images.viewing import to_rgb
 from rtm_core.images.window import Window
 from rtm_core.images.writing import Reader
-from rtm_core.project.colors import rgb
 from rtm_core.project.insight.groups import Group
 
 OPACITY = 0.4

@@ -15,7 +15,7 @@ from rtm_core.progress import Progress
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.insight.groups import Group, groups, membership
 from rtm_core.project.insight.places import model_of
-from rtm_core.project.tiles import Tile
+from rtm_core.project.pipeline.tiles import Tile
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot

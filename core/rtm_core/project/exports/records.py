@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from rtm_core.arrays import Array
-from rtm_core.images.atomic import atomic_write
-from rtm_core.project.blobs import digest
-from rtm_core.project.legend import Record
+from rtm_core.atomic import atomic_write
+from rtm_core.project.storage.blobs import digest
+from rtm_core.project.storage.legend import Record
 
 UNFINISHED = ".rtm-unfinished"
 

@@ -13,8 +13,8 @@ from rtm_core.project.insight.groups import Group, groups, membership
 from rtm_core.project.insight.places import model_of, readable, sample_tiles
 
 if TYPE_CHECKING:
+    from rtm_core.project.pipeline.tiles import Tile
     from rtm_core.project.snapshot import Snapshot
-    from rtm_core.project.tiles import Tile
 
 TILES = 36
 """Compared at most, however large the collection."""

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from rtm_core.annotations.tables import write_table
 from rtm_core.arrays import Array
-from rtm_core.images.tables import write_table
 from rtm_core.project.insight.groups import By, Group, groups, membership
 from rtm_core.project.insight.places import model_of
 from rtm_core.project.insight.survey import Survey

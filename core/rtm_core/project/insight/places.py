@@ -13,8 +13,8 @@ from rtm_core.regions.table import RegionTable
 
 if TYPE_CHECKING:
     from rtm_core.model.topic_model import TopicModel
+    from rtm_core.project.pipeline.tiles import Tile
     from rtm_core.project.snapshot import Snapshot
-    from rtm_core.project.tiles import Tile
 
 T = TypeVar("T")
 GOLDEN_RATIO = (5**0.5 - 1) / 2

@@ -13,12 +13,12 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.model.batch import Batch
-from rtm_core.model.kernels import GAUSSIAN_WEIGHTS, Kernel
+from rtm_core.model.factors.kernels import GAUSSIAN_WEIGHTS, Kernel
 from rtm_core.progress import Progress, silent
 from rtm_core.project.insight.groups import groups, membership
 from rtm_core.project.insight.maps import uncertainty
 from rtm_core.project.insight.places import Place, Region, interleaved, model_of, owned_sizes, readable
-from rtm_core.project.tiles import Tile, spread
+from rtm_core.project.pipeline.tiles import Tile, spread
 
 if TYPE_CHECKING:
     from rtm_core.project.snapshot import Snapshot

@@ -20,8 +20,8 @@ from rtm_core.project.insight.places import Region, grid_cells, interleaved, mod
 
 if TYPE_CHECKING:
     from rtm_core.model.topic_model import Inference
+    from rtm_core.project.pipeline.tiles import Tile
     from rtm_core.project.snapshot import Snapshot
-    from rtm_core.project.tiles import Tile
     from rtm_core.regions.table import RegionTable
 
 EXAMPLES = 60

@@ -1,0 +1,3 @@
+from .mask_classes import AmbiguousZero
+
+__all__ = ["AmbiguousZero"]

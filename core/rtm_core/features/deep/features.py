@@ -1,0 +1,20 @@
+"""The backbone's features, averaged in each region."""
+
+import numpy as np
+
+from rtm_core.arrays import Array, Arrays
+from rtm_core.features.channels import Views
+from rtm_core.features.deep import backbone
+from rtm_core.regions.pooling import grid_means
+
+_SMALLEST_VIEW = 200
+"""An image with a shorter geometric-mean side is enlarged for the backbone, by up to four."""
+_GAIN = 320
+"""Unit features are stored as int8; their components stay under 127 / 320."""
+
+
+def deep_features(views: Views, regions: Array, count: int) -> Arrays:
+    scale = float(np.clip(_SMALLEST_VIEW / regions.size**0.5, 1, 4))
+    grid, summary = backbone.describe(views.rgb, scale)
+    pooled = np.rint(grid_means(regions, count, grid * _GAIN)).clip(-127, 127).astype(np.int8)
+    return {"deep": pooled, "image": summary}

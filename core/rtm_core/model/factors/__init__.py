@@ -1,0 +1,1 @@
+"""The terms of a region's topic: its appearance, neighbours, image, place and labels."""

@@ -1,0 +1,1 @@
+"""From labels, names and discovered topics to a fitted model."""

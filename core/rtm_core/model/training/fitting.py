@@ -1,0 +1,69 @@
+"""One fit, from sampled documents to a model."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from rtm_core.errors import RtmError
+from rtm_core.limits import MAX_TOPICS
+from rtm_core.model.categories import Categories
+from rtm_core.model.corpus import Corpus, Supervision
+from rtm_core.model.discovery.clusters import Discovery, free_ids
+from rtm_core.model.factors.kernels import GAUSSIAN_WEIGHTS, INTERSECTION_WEIGHTS, Kernel
+from rtm_core.model.recipe import Recipe, recipe_for
+from rtm_core.model.sampling import Part
+from rtm_core.model.space import Space
+from rtm_core.model.topic_model import TopicModel
+from rtm_core.model.training.em import run_em
+from rtm_core.model.training.training_set import compose
+from rtm_core.model.training.validation import choose
+from rtm_core.progress import Progress
+from rtm_core.settings import ModelSettings
+
+
+def topics_for(
+    candidates: Collection[int], discovery: Discovery | None, supervision: Supervision
+) -> dict[int, int]:
+    """The topics that have something to learn from, with one for each painted class: their class, or 0."""
+    painted, found, names = supervision.painted, discovery.topics if discovery else [], supervision.names
+    topics = {t: names.get(t, 0) for t in candidates if t in found or names.get(t) in painted}
+    topics |= zip(free_ids(candidates), sorted(set(painted) - set(topics.values())), strict=False)
+    if not topics or (painted and len({owner or -topic for topic, owner in topics.items()}) < 2):
+        raise RtmError("A second class is needed: paint strokes of another class, such as the background.")
+    if len(topics) > MAX_TOPICS:
+        raise RtmError(f"That would make {len(topics)} topics; the limit is {MAX_TOPICS}. Merge some first.")
+    return dict(sorted(topics.items()))
+
+
+def fit(
+    corpus: Corpus,
+    parts: Sequence[Part],
+    space: Space,
+    discovery: Discovery | None,
+    topics: dict[int, int],
+    supervision: Supervision,
+    settings: ModelSettings,
+    progress: Progress,
+) -> TopicModel:
+    """`topics` comes from `topics_for`."""
+    recipe, rng = recipe_for(settings), np.random.default_rng(settings.seed)
+    lesson = compose(parts, discovery, np.array(list(topics)), np.array(list(topics.values())), recipe)
+    said = [supervision.categories.get(part.document) for part in parts]
+    categories = tuple(sorted({category for category in said if category}))
+    groups = np.array([1 + categories.index(c) if c else 0 for c in said] + [-1] * bool(lesson.anchors))
+    images = np.array([corpus.images[part.document] for part in parts])
+    choices = choose(lesson, images, _first_kernel(space, recipe, corpus), recipe, not corpus.tiled, rng)
+    parameters, posterior, history = run_em(lesson, groups, recipe, choices, rng, progress)
+    classifier = None
+    if len(categories) > 1:
+        generative, evidence = recipe.appearance != "gaussian", any(recipe.evidence_weights)
+        classifier = Categories.fit(categories, posterior, groups, generative, evidence)
+    names = {topic: owner for topic, owner in topics.items() if owner}
+    return TopicModel(tuple(topics), names, settings, False, history, parameters, discovery, classifier)
+
+
+def _first_kernel(space: Space, recipe: Recipe, corpus: Corpus) -> Kernel:
+    if recipe.appearance == "intersection":
+        return Kernel(space, INTERSECTION_WEIGHTS, intersection=True)
+    framing = {"relative": 0.0, "subject": 0.0} if corpus.tiled else {}
+    return Kernel(space, GAUSSIAN_WEIGHTS | framing)

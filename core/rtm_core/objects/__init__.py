@@ -1,0 +1,1 @@
+"""From class masks to objects and their outlines."""

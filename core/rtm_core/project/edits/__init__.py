@@ -1,0 +1,1 @@
+"""Functions from one state to the next, and undo."""

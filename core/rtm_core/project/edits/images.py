@@ -1,0 +1,187 @@
+"""Which images a project has: adding, removing and finding them again."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rtm_core.errors import RtmError
+from rtm_core.images.axes import AmbiguousAxes
+from rtm_core.images.finding import find_images, folded, safe_name
+from rtm_core.images.source import ImageSource, choose_ranges, open_image
+from rtm_core.parallel import map_in_order
+from rtm_core.progress import Progress, silent
+from rtm_core.project.pipeline.files import Files
+from rtm_core.project.storage.folders import OWN_IMAGES
+from rtm_core.project.storage.image_files import channels_of, check_channels, options_for, relative_path
+from rtm_core.project.storage.state import ImageEntry, Reading, State
+from rtm_core.project.storage.store import own
+
+Paths = Iterable[str | Path] | str | Path
+"""Image files, folders of them, or one of either."""
+
+
+@dataclass(frozen=True)
+class Added:
+    added: tuple[str, ...]
+    """The names of the new images. Files that the project had already are not among them."""
+    skipped: dict[Path, str] = field(default_factory=dict)
+    """Why each of the other files was left out."""
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """Images that were examined and can join a project."""
+
+    entries: dict[str, ImageEntry]
+    reading: Reading
+    skipped: dict[Path, str]
+
+    def added_to(self, state: State) -> State:
+        if not self.entries:
+            return state
+        if any(state.images.get(name, entry) != entry for name, entry in self.entries.items()):
+            raise RtmError("Another program has just added images with the same names. Add these again.")
+        return state.but(images=state.images | self.entries).with_reading(self.reading)
+
+    @property
+    def result(self) -> Added:
+        return Added(tuple(self.entries), self.skipped)
+
+
+def found_in(paths: Paths, taken: Collection[str] = ()) -> dict[str, Path]:
+    """`find_images`, for callers that need at least one."""
+    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    if found := find_images(given, taken):
+        return found
+    where = ", ".join(map(str, given[:3])) or "the empty list"
+    raise RtmError(f"There are no images in {where}. Give PNG, JPEG, TIFF or Zarr files, or their folder.")
+
+
+def examine(files: Files, paths: Paths, axes: str | None, progress: Progress) -> Arrivals:
+    """Read the headers of the files that are new to the project. Fails if none of them can be used."""
+    state, library = files.state, files.workspace.library
+    known = {entry.file.path for entry in state.images.values()}
+    found = found_in(paths, state.images)
+    new = {name: path for name, path in found.items() if relative_path(path, library.folder) not in known}
+    return _examined(files, new, axes or state.reading.axes, progress)
+
+
+def _examined(files: Files, new: Mapping[str, Path], axes: str | None, progress: Progress) -> Arrivals:
+    state, library = files.state, files.workspace.library
+
+    def look(path: Path) -> tuple[ImageEntry, ImageSource] | RtmError:
+        try:
+            source = open_image(path, options_for(state.reading, axes))
+            return ImageEntry(
+                file=library.stamp(path), shape=source.shape, planes=source.planes, axes=axes
+            ), source
+        except AmbiguousAxes:
+            raise
+        except RtmError as error:
+            return error
+
+    looks = dict(
+        zip(new, list(map_in_order(look, list(new.values()), progress, "Reading images")), strict=True)
+    )
+    skipped = {new[name]: str(seen) for name, seen in looks.items() if isinstance(seen, RtmError)}
+    opened = {name: seen for name, seen in looks.items() if not isinstance(seen, RtmError)}
+    reading = state.reading
+    if opened and not (state.images or state.model):
+        reading = reading.but(
+            channels=Counter(channels_of(s) for _, s in opened.values()).most_common(1)[0][0]
+        )
+    for name, (_, source) in list(opened.items()):
+        try:
+            check_channels(source, reading)
+        except RtmError as error:
+            skipped[new[name]] = str(error)
+            del opened[name]
+    if skipped and not opened and not state.images:
+        others = f" The other {len(skipped) - 1} cannot be used either." * (len(skipped) > 1)
+        raise RtmError(next(iter(skipped.values())) + others)
+    reading = _with_ranges(files, reading, [source for _, source in opened.values()], progress)
+    return Arrivals(
+        {name: entry for name, (entry, _) in opened.items()}, reading.but(axes=reading.axes or axes), skipped
+    )
+
+
+def _with_ranges(files: Files, reading: Reading, sources: list[ImageSource], progress: Progress) -> Reading:
+    """Intensity ranges are chosen anew while there is no model and the collection doubles; else they stay."""
+    state, known = files.state, reading.options.ranges
+    total = len(state.images) + len(sources)
+    if state.model is None and total >= 2 * reading.seen:
+        if known:
+            sources = [files.source(name) for name in state.images if not files.problem(name)] + sources
+        known, reading = {}, reading.but(seen=total)
+    return reading.with_ranges(choose_ranges(sources, known, progress))
+
+
+def stored(
+    files: Files,
+    name: str,
+    data: Any,
+    axes: str,
+    scale: Sequence[float] = (),
+    translate: Sequence[float] = (),
+    progress: Progress = silent,
+    **options: Any,
+) -> Arrivals:
+    """Write an array into the project's own images folder, and examine it there."""
+    from rtm_core.images.writing import save_array
+
+    folder = own(files.workspace.folder, OWN_IMAGES)
+    stem = safe_name(name.replace("/", "_")).strip(". ")[:60] or "image"
+    taken = {folded(name) for name in files.state.images} | {folded(path.stem) for path in folder.glob("*")}
+    numbered = (stem if number == 1 else f"{stem} ({number})" for number in range(1, len(taken) + 2))
+    unique = next(name for name in numbered if folded(name) not in taken)
+    path = folder / f"{unique}.tif"
+    save_array(path, data, axes, progress=progress, **options)
+    try:
+        arrivals = _examined(files, {unique: path}, None, silent)
+        if arrivals.skipped:
+            raise RtmError(arrivals.skipped[path])
+    except RtmError:
+        path.unlink()
+        raise
+    given = {"scale": scale, "translate": translate}
+    placement = {key: tuple(map(float, values)) for key, values in given.items() if len(values)}
+    return Arrivals({unique: arrivals.entries[unique].but(placement=placement)}, arrivals.reading, {})
+
+
+def without(files: Files, names: Collection[str]) -> State:
+    for name in names:
+        files.recorded(name)
+    state = files.state
+    parts = {part: getattr(state, part) for part in ("images", "labels", "excluded", "categories")}
+    kept = {
+        part: {name: v for name, v in values.items() if name not in names} for part, values in parts.items()
+    }
+    return state.but(**kept).with_complete(dict.fromkeys(names, False))
+
+
+def with_entries(state: State, entries: Mapping[str, ImageEntry]) -> State:
+    changes = {name: entry for name, entry in entries.items() if state.images.get(name, entry) != entry}
+    return state.but(images=state.images | changes) if changes else state
+
+
+def up_to_date(files: Files, edited_too: bool) -> State:
+    """With the files' present sizes and times, so that none is read again just to be recognised."""
+    state = files.state
+    entries = {name: files.entry(name) for name in state.images if not files.problem(name)}
+    same = {
+        name: entry for name, entry in entries.items() if entry.file.digest == state.images[name].file.digest
+    }
+    return with_entries(state, entries if edited_too else same)
+
+
+def with_channels(files: Files, names: Sequence[str] | None) -> Reading:
+    options = files.reading.options.model_copy(update={"channels": tuple(dict.fromkeys(names or ())) or None})
+    reading, library = files.reading.but(options=options), files.workspace.library
+    for entry in files.state.images.values():
+        if library.now(entry.file):
+            return reading.but(
+                channels=channels_of(library.open(entry.file, options_for(reading, entry.axes)))
+            )
+    return reading

@@ -1,0 +1,26 @@
+"""Keeps a caller who writes back an old array of labels from erasing what another process has added."""
+
+from rtm_core.arrays import Array
+from rtm_core.images.window import Window
+from rtm_core.project.storage.sparse_mask import Canvas
+from rtm_core.project.storage.state import State
+
+
+class Unseen:
+    def __init__(self) -> None:
+        self._known: dict[str, Canvas] = {}
+        """For images that another process has labelled, the labels as this one's caller knows them."""
+
+    def note(self, previous: State, current: State) -> None:
+        for name, canvas in (current.labels | previous.labels).items():
+            if name not in self._known and previous.labels.get(name) != current.labels.get(name):
+                patches = canvas.patches.items() if name in previous.labels else ()
+                self._known[name] = canvas.but(patches={key: p for key, p in patches if p.file.loaded})
+
+    def saw(self, name: str, plane: int, window: Window, labels: Array) -> None:
+        if name in self._known:
+            self._known[name] = self._known[name].written(plane, window, labels)
+
+    def changes(self, name: str, plane: int, window: Window, labels: Array) -> Array | None:
+        """The pixels that the caller means to change, or None if it knows the labels as they are."""
+        return labels != self._known[name].read(plane, window) if name in self._known else None

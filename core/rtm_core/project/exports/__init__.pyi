@@ -1,0 +1,4 @@
+from .export import ExportResult
+from .settings import ExportSettings
+
+__all__ = ["ExportResult", "ExportSettings"]

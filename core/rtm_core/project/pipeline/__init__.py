@@ -1,0 +1,1 @@
+"""From files to regions to a model and its masks: tiles, caches and training data."""

@@ -1,0 +1,136 @@
+"""The pixels of a project's images, tile by tile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.errors import RtmError
+from rtm_core.images.raster import UnreadableImage
+from rtm_core.images.source import ImageSource
+from rtm_core.images.window import Window
+from rtm_core.project.pipeline.tiles import Tile, cut
+from rtm_core.project.pipeline.workspace import Workspace
+from rtm_core.project.storage.blobs import digest
+from rtm_core.project.storage.sparse_mask import Canvas
+from rtm_core.project.storage.state import ImageEntry, Reading, State
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    """The images of one state, read in one way."""
+
+    state: State
+    workspace: Workspace
+    reading: Reading
+
+    def recorded(self, name: str) -> ImageEntry:
+        if name not in self.state.images:
+            raise RtmError(f"The project has no image called {name!r}.")
+        return self.state.images[name]
+
+    def source(self, name: str) -> ImageSource:
+        return self.workspace.library.source(self.recorded(name), self.reading)
+
+    def entry(self, name: str) -> ImageEntry:
+        """An image as it is now, or as it was last seen if it is missing."""
+        recorded = self.recorded(name)
+        return self.workspace.library.current(recorded, self.reading) or recorded
+
+    def window(self, name: str, plane: int, window: Window | None) -> Window:
+        """The window asked for, checked; the whole plane by default."""
+        self.workspace.library.now(self.recorded(name).file, again=True)
+        entry = self.entry(name)
+        if not 0 <= plane < entry.planes:
+            raise RtmError(f"{name} has no plane {plane}. Its planes are 0 to {entry.planes - 1}.")
+        height, width = entry.shape
+        window = window or Window.whole(entry.shape)
+        if not (0 <= window.top <= window.bottom <= height and 0 <= window.left <= window.right <= width):
+            raise RtmError(f"{window} does not fit in {name}, which is {height} × {width} pixels.")
+        return window
+
+    def canvas(self, name: str, canvases: dict[str, Canvas]) -> Canvas:
+        """An image's labels or exclusions. They are set aside while the image has another size."""
+        shape, canvas = self.entry(name).shape, canvases.get(name)
+        return canvas if canvas and canvas.shape == shape else Canvas.blank(name, shape)
+
+    def tiles(self, name: str, plane: int | None = None, window: Window | None = None) -> list[Tile]:
+        entry = self.entry(name)
+        planes = range(entry.planes) if plane is None else [plane]
+        return [tile for index in planes for tile in cut(name, index, entry.shape, window)]
+
+    def tile_at(self, name: str, plane: int, row: int, column: int) -> Tile:
+        return self.tiles(name, plane, self.window(name, plane, Window(row, column, row + 1, column + 1)))[0]
+
+    def problem(self, name: str) -> str | None:
+        """Why an image cannot be used, as far as is known without reading its pixels."""
+        library, entry = self.workspace.library, self.recorded(name)
+        if (stamp := library.now(entry.file)) is None:
+            return (
+                f"{library.path(entry.file)} is missing. If it has moved, relink the project to its folder."
+            )
+        if stamp.digest != entry.file.digest and stamp.digest not in library.damaged:
+            try:
+                self.entry(name)
+            except RtmError as error:
+                self.note_damage(name, str(error))
+        return library.damaged.get(stamp.digest)
+
+    def all_tiles(self) -> list[Tile]:
+        return [tile for name in self.state.images if not self.problem(name) for tile in self.tiles(name)]
+
+    def usable_tiles(self) -> list[Tile]:
+        """As `all_tiles`, for work that needs at least one."""
+        if tiles := self.all_tiles():
+            return tiles
+        reason = next(map(self.problem, self.state.images), None)
+        raise RtmError(
+            f"No image can be read. {reason}" if reason else "The project has no images. Add some."
+        )
+
+    def image_key(self, name: str) -> str:
+        """A digest of all that decides an image's pixels, but for its exclusions."""
+        entry, now = self.recorded(name), self.workspace.library.now
+        stamps = [now(file) or file for file in (entry.file, entry.scores) if file]
+        return digest([stamp.digest for stamp in stamps], entry.axes, self.reading.options.model_dump_json())
+
+    def content_key(self, tile: Tile) -> str:
+        canvas = self.state.excluded.get(tile.image)
+        excluded = canvas.files(tile.plane, tile.padded) if canvas else ()
+        return digest(self.image_key(tile.image), tile.plane, tile.padded, excluded)
+
+    def pixels(self, tile: Tile) -> Array:
+        """(H, W, C) over the padded tile, NaN where there is no data or the user excluded it."""
+        try:
+            pixels = self.source(tile.image).read(tile.plane, tile.padded)
+        except RtmError as error:
+            self.note_damage(tile.image, str(error))
+            raise UnreadableImage(str(error)) from error
+        if tile.image in self.state.excluded:
+            excluded = self.canvas(tile.image, self.state.excluded).read(tile.plane, tile.padded)
+            pixels = np.where(excluded[..., None] > 0, np.float32("nan"), pixels)
+        return pixels
+
+    def pixels_or_nothing(self, tile: Tile) -> Array:
+        """For work on the whole collection, which goes on past a damaged file."""
+        try:
+            return self.pixels(tile)
+        except UnreadableImage:
+            return self.nothing(tile)
+
+    def nothing(self, tile: Tile) -> Array:
+        return np.full((*tile.padded.shape, len(self.reading.channels or "rgb")), np.nan, np.float32)
+
+    def scores(self, tile: Tile) -> Array | None:
+        """(H, W, M) scores as stored, whole numbers as a share of their type's largest. None if unused."""
+        if not self.reading.score_maps:
+            return None
+        source = self.workspace.library.scores(self.entry(tile.image), self.reading.score_maps)
+        values = source.stored.read(tile.plane, tile.padded)[..., : len(source.channels)]
+        return np.divide(
+            values, np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1, dtype=np.float32
+        )
+
+    def note_damage(self, name: str, reason: str) -> None:
+        library, file = self.workspace.library, self.recorded(name).file
+        library.damaged[(library.now(file) or file).digest] = reason

@@ -1,0 +1,51 @@
+"""Preparing a whole collection, here or on a cluster. What is cached is not done again, so it resumes."""
+
+from typing import TYPE_CHECKING
+
+from rtm_core.errors import RtmError
+from rtm_core.images.raster import UnreadableImage
+from rtm_core.parallel import map_in_order
+from rtm_core.progress import Progress
+from rtm_core.project.pipeline.documents import PREPARING, Documents
+from rtm_core.project.pipeline.tiles import Tile
+
+if TYPE_CHECKING:
+    from rtm_core.project.snapshot import Snapshot
+
+
+def prepare(snapshot: "Snapshot", progress: Progress, scheduler: str | None) -> None:
+    workspace = snapshot.workspace
+    collection = snapshot.collection(progress)
+    documents = collection.documents
+    # Copies of one image share a key.
+    todo = dict(zip(collection.corpus.keys, collection.tiles, strict=True))
+    tiles = [tile for key, tile in todo.items() if not workspace.disk.has(key)]
+    if not tiles:
+        return
+    if scheduler:
+        from rtm_core.cluster import map_on_cluster
+
+        results = map_on_cluster(scheduler, _prepare_tile, documents, tiles, progress, PREPARING)
+    else:
+        results = map_in_order(lambda tile: _prepare_tile(documents, tile), tiles, progress, PREPARING)
+    for tile, problem in results:
+        if problem:
+            documents.files.note_damage(tile.image, problem)
+        elif not workspace.disk.has(documents.key(tile)):
+            shared = ", and that the cluster's workers share it" if scheduler else ""
+            raise RtmError(
+                f"Cannot write to {snapshot.folder / 'cache'}. Check that it has space, that it is writable "
+                f"and not a link{shared}."
+            )
+    in_use = (
+        [snapshot.documents.prefix] if snapshot.state.model and not snapshot.state.model_is_current() else []
+    )
+    workspace.disk.prune([documents.prefix, *in_use])
+
+
+def _prepare_tile(documents: Documents, tile: Tile) -> tuple[Tile, str | None]:
+    try:
+        documents.store(tile)
+    except UnreadableImage as error:
+        return tile, str(error)
+    return tile, None

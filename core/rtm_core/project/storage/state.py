@@ -1,0 +1,189 @@
+"""All that a project knows, as one immutable value. Saved, it is project.json."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, PositiveInt, ValidationError
+
+from rtm_core.errors import RtmError
+from rtm_core.images.intensity import Ranges
+from rtm_core.images.source import ReadOptions
+from rtm_core.limits import MAX_PLANE_PIXELS, MAX_PLANES
+from rtm_core.project.storage.blobs import Blob, BlobField, digest
+from rtm_core.project.storage.legend import Legend, Record
+from rtm_core.project.storage.sparse_mask import Canvas
+from rtm_core.settings import FeatureSettings, ModelSettings
+
+FORMAT = 1
+
+
+def _check_name(name: str) -> str:
+    """Exports are named after images, so a name must not lead out of a folder on any system."""
+    parts = name.replace("\\", "/").split("/")
+    if "\0" in name or {"", ".."} & set(parts) or PureWindowsPath(name).drive:
+        raise ValueError("not a relative file name")
+    return name
+
+
+def _check_shape(shape: tuple[int, int]) -> tuple[int, int]:
+    if shape[0] * shape[1] > MAX_PLANE_PIXELS:
+        raise ValueError("larger than the limit on pixels")
+    return shape
+
+
+ImageName = Annotated[str, AfterValidator(_check_name)]
+Shape = Annotated[tuple[PositiveInt, PositiveInt], AfterValidator(_check_shape)]
+
+
+class FileStamp(Record):
+    """A file, and how to tell whether it changed: by size and time first, then by content."""
+
+    path: str = Field(pattern=r"^[^\x00]+$")
+    """Relative to the project, with forward slashes."""
+    size: int
+    time: int
+    digest: str
+
+
+class ImageEntry(Record):
+    file: FileStamp
+    shape: Shape
+    planes: int = Field(1, ge=1, le=MAX_PLANES)
+    axes: str | None = None
+    """As the user gave them, where the file does not say."""
+    scores: FileStamp | None = None
+    placement: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    """The scale and translation of the layer that it came from."""
+
+
+class Reading(Record):
+    """What every image must have, and how its values are scaled."""
+
+    options: ReadOptions = Field(default_factory=ReadOptions)
+    channels: tuple[str, ...] | None = None
+    """None for pictures, grey or colour."""
+    axes: str | None = None
+    """The user's first answer about axes, which also serves files that come later."""
+    score_maps: int = Field(0, ge=0)
+    seen: int = 0
+    """The size of the collection when the intensity ranges were chosen."""
+
+    def with_ranges(self, ranges: Ranges) -> Self:
+        return self.but(options=self.options.model_copy(update={"ranges": ranges}))
+
+    def same_pixels(self, other: "Reading") -> bool:
+        return (self.options, self.channels, self.score_maps) == (
+            other.options,
+            other.channels,
+            other.score_maps,
+        )
+
+
+class ModelRecord(Record):
+    topics: BlobField
+    extractor: BlobField
+    features: FeatureSettings
+    reading: Reading
+    discovered: bool
+    """Whether it has latent topics, as opposed to only those of painted classes."""
+    taught: str
+    """The `State.teaching` that it learned from."""
+
+
+class State(Record):
+    format: int
+    saved: str = ""
+    """New at every save, which tells a process that another one has written."""
+    feature_settings: FeatureSettings = Field(default_factory=FeatureSettings)
+    model_settings: ModelSettings = Field(default_factory=ModelSettings)
+    reading: Reading = Field(default_factory=Reading)
+    legend: Legend = Field(default_factory=Legend)
+    model: ModelRecord | None = None
+    images: dict[ImageName, ImageEntry] = Field(default_factory=dict)
+    labels: dict[str, Canvas] = Field(default_factory=dict)
+    excluded: dict[str, Canvas] = Field(default_factory=dict)
+    complete: tuple[str, ...] = ()
+    categories: dict[str, str] = Field(default_factory=dict)
+    imported: tuple[str, ...] = ()
+    """The files that labels came from, relative to the project. No export may replace them."""
+
+    @classmethod
+    def parse(cls, text: bytes, path: Path) -> Self:
+        """Read the content of the project.json at `path`."""
+        try:
+            state = cls.model_validate_json(text, context=path.parent)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["type"] != "json_invalid" and isinstance(fields := json.loads(text), dict):
+                _check_format(fields.get("format"), path)
+            where = ".".join(map(str, first["loc"]))
+            raise RtmError(
+                f"{path} is damaged or not from rtm-napari ({where and where + ': '}{first['msg']}). "
+                "Restore it from a backup."
+            ) from error
+        _check_format(state.format, path)
+        return state
+
+    def blobs(self) -> dict[str, Blob]:
+        canvases = (*self.labels.values(), *self.excluded.values())
+        blobs = [patch.file for canvas in canvases for patch in canvas.patches.values()]
+        blobs += [self.model.topics, self.model.extractor] if self.model else []
+        return {blob.name: blob for blob in blobs}
+
+    def painted(self) -> set[int]:
+        """The ids of the classes that have labels."""
+        return {value for canvas in self.labels.values() for value in canvas.values}
+
+    def teaching(self) -> str:
+        """A digest of what training learns from. Empty while there are only names, which need none."""
+        if not self.labels and not self.categories:
+            return ""
+        files = sorted(
+            patch.file.name for canvas in self.labels.values() for patch in canvas.patches.values()
+        )
+        said = sorted(self.complete), sorted(self.categories.items()), sorted(self.legend.names.items())
+        return digest("".join(files), said)
+
+    def model_is_current(self) -> bool:
+        """Whether there is a model, made with the features and channels that are now chosen."""
+        model = self.model
+        return (
+            model is not None
+            and model.features == self.feature_settings
+            and model.reading.same_pixels(self.reading)
+        )
+
+    def with_reading(self, reading: Reading) -> Self:
+        """For a reading that only gains what new files need, so that a model that fitted it still does."""
+        model = self.model
+        if model and model.reading.same_pixels(self.reading):
+            model = model.but(reading=reading)
+        return self.but(reading=reading, model=model)
+
+    def with_labels(self, changes: Mapping[str, Canvas]) -> Self:
+        return self.but(labels=updated(self.labels, changes))
+
+    def with_complete(self, changes: Mapping[str, bool]) -> Self:
+        marks = {**dict.fromkeys(self.complete, True), **changes}
+        return self.but(complete=tuple(name for name, complete in marks.items() if complete))
+
+    def with_categories(self, changes: Mapping[str, str]) -> Self:
+        """An empty category removes the image's."""
+        return self.but(
+            categories={name: text for name, text in {**self.categories, **changes}.items() if text}
+        )
+
+
+def updated(canvases: Mapping[str, Canvas], changes: Mapping[str, Canvas]) -> dict[str, Canvas]:
+    """Canvases with some replaced, and without those that are now blank."""
+    return {name: canvas for name, canvas in {**canvases, **changes}.items() if canvas.patches}
+
+
+def _check_format(version: object, path: Path) -> None:
+    if isinstance(version, int) and version > FORMAT:
+        raise RtmError(
+            f"{path} has format version {version}, and this rtm-napari reads up to {FORMAT}. "
+            "Upgrade rtm-napari to open it."
+        )

@@ -1,0 +1,1 @@
+"""The open project, background jobs, and opening."""

@@ -1,0 +1,167 @@
+"""The topic map and the class map of the open image."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from napari.layers import Layer
+
+from rtm_core import RtmError
+from rtm_core.arrays import Array
+from rtm_core.images import Window
+from rtm_napari.controller.jobs import delay
+from rtm_napari.layers.overlays import Cells, Drawing, stream
+from rtm_napari.layers.shelf import Rank, Sheet, Shelf, label_colors
+
+if TYPE_CHECKING:
+    from rtm_core.project import Snapshot
+    from rtm_napari.controller.controller import Controller
+
+CHANNEL = "maps"
+_OPACITY = 0.6
+_SHADE = "#000000ff"
+
+
+class Ready(NamedTuple):
+    model: object
+    topics: Array
+
+
+def ready_map(snapshot: Snapshot, name: str, plane: int) -> Ready | None:
+    """A plane's topic map if it takes only a moment, so that it can appear together with the image."""
+    # Whatever is wrong with the image or the model is reported when the map is computed the slow way.
+    with suppress(RtmError):
+        model, (tile, *others) = snapshot.state.model, snapshot.tiles(name, plane)
+        if model and not others and snapshot.documents.at_hand(snapshot.documents.key(tile)):
+            return Ready(model, snapshot.topic_map(name, plane))
+    return None
+
+
+class Maps:
+    """Where the Classes layer draws a named topic, the Topics layer is clear, so that colours never mix."""
+
+    def __init__(self, controller: Controller, shelf: Shelf) -> None:
+        self._controller = controller
+        self.topics = Drawing(Sheet(shelf, "Topics", Rank.TOPICS, opacity=_OPACITY))
+        self.classes = Drawing(Sheet(shelf, "Classes", Rank.CLASSES, opacity=_OPACITY))
+        self.topics.sheet.made = self._lock
+        self.classes.sheet.made = self._watch_classes
+        self._lookup: Array = np.zeros(2**16, np.uint8)
+        self._colors: dict[str, object] = {}
+        self._next_turn = delay(controller, self._draw_all_classes)
+
+    def update(self, ready: Ready | None = None) -> None:
+        """Compute the maps for a new model, image or frame, unless they came `ready` with the image."""
+        controller, project = self._controller, self._controller.project
+        frame, plane = controller.canvas.frame, controller.canvas.plane
+        if frame is None or project is None or project.state.model is None:
+            self.clear()
+        elif ready and ready.model == project.state.model and self.topics.sheet.layer is not None:
+            controller.cancel(CHANNEL)
+            self.topics.replace(frame, plane, ready.topics)
+            if self._has_classes:
+                self.classes.replace(frame, plane, self._lookup[ready.topics])
+            else:
+                self.classes.move(frame, plane)
+            self._look_ahead(frame.image)
+        else:
+            for drawing in (self.topics, self.classes):
+                drawing.move(frame, plane)
+            stream(controller, CHANNEL, _topic_map, self._draw, urgent=True)
+
+    def follow_legend(self) -> None:
+        """Show new names and colours, which takes no inference."""
+        project = self._controller.project
+        lookup = np.zeros_like(self._lookup)
+        for topic in project.topics if project else ():
+            lookup[topic.id] = 0 if topic.ignored else topic.class_id or 0
+        changed, self._lookup = not np.array_equal(lookup, self._lookup), lookup
+        self.recolor()
+        if changed:
+            self._draw_all_classes()
+
+    def recolor(self) -> None:
+        project, selected = self._controller.project, self._controller.selected_topic
+        if project is None:
+            return
+        classes = {one.id: one.color for one in project.classes}
+        covered = self.classes.sheet.layer is not None and self.classes.sheet.layer.visible
+        topics = {}
+        for topic in project.topics:
+            if selected is not None:
+                own = classes.get(topic.class_id or 0, topic.color)
+                topics[topic.id] = own if topic.id == selected else _SHADE
+            elif not topic.ignored and not (covered and topic.class_id):
+                topics[topic.id] = topic.color
+        self._set_colors("topics", topics)
+        self._set_colors("classes", classes if selected is None else {})
+
+    def describe(self, pixel: tuple[int, int] | None) -> str:
+        """In words, what the maps show at a pixel."""
+        project, frame, values = self._controller.project, self._controller.canvas.frame, self.topics.values
+        if project is None or frame is None or values is None or pixel is None:
+            return ""
+        cell = np.subtract(pixel, (frame.window.top, frame.window.left)) // frame.step
+        found = values[tuple(cell)] if (cell >= 0).all() and (cell < values.shape).all() else 0
+        for topic in project.topics:
+            if topic.id == found:
+                name = project.legend.get_class(topic.class_id).name if topic.class_id else "no name yet"
+                return f"Topic {topic.id}: {'ignored' if topic.ignored else name}"
+        return ""
+
+    def stop(self) -> None:
+        self._next_turn.stop()
+
+    def clear(self) -> None:
+        self._controller.cancel(CHANNEL)
+        self.topics.remove()
+        self.classes.remove()
+
+    @property
+    def _has_classes(self) -> bool:
+        return bool(self._lookup.any()) or self.classes.sheet.layer is not None
+
+    def _look_ahead(self, name: str) -> None:
+        """Leave the next image's map in the project's memory."""
+        names = self._controller.project.images if self._controller.project else ()
+        if name in names:
+            following = names[(names.index(name) + 1) % len(names)]
+            self._controller.run(
+                "ahead", lambda snapshot, _: ready_map(snapshot, following, 0), lambda _: None
+            )
+
+    def _draw(self, cells: Cells, topics: Array) -> None:
+        is_new = self.topics.sheet.layer is None
+        self.topics.write(cells, topics)
+        if is_new:
+            self._next_turn.start()  # Two new layers at once would stall the window.
+        else:
+            self._draw_classes(cells, topics)
+
+    def _draw_all_classes(self) -> None:
+        if self.topics.values is not None:
+            self._draw_classes((slice(None), slice(None)), self.topics.values)
+
+    def _draw_classes(self, cells: Cells, topics: Array) -> None:
+        if self._has_classes:
+            self.classes.write(cells, self._lookup[topics])
+
+    def _set_colors(self, which: str, colors: dict[int, str]) -> None:
+        if colors != self._colors.get(which):
+            self._colors[which] = colors
+            getattr(self, which).sheet.restyle(colormap=label_colors(colors))
+
+    def _lock(self, layer: Layer) -> None:
+        """Paint on a prediction would vanish at the next retrain, so the brush moves to the strokes."""
+        layer.events.mode.connect(self._controller.canvas.strokes.take_over)
+
+    def _watch_classes(self, layer: Layer) -> None:
+        self._lock(layer)
+        layer.events.visible.connect(self.recolor)
+        self.recolor()
+
+
+def _topic_map(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array | None:
+    return snapshot.topic_map(image, plane, window) if snapshot.model else None

@@ -1,0 +1,190 @@
+"""Layers computed from the project in workers, tile by tile from the middle of the screen outwards."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from rtm_core.arrays import Array
+from rtm_core.images import Window
+from rtm_core.progress import Progress
+from rtm_napari.controller.jobs import LONG_PATIENCE
+from rtm_napari.layers.frames import Frame
+from rtm_napari.layers.shelf import Kind, Rank, Sheet, Shelf
+
+if TYPE_CHECKING:
+    from rtm_core.project import Snapshot
+    from rtm_napari.controller.controller import Controller
+
+Compute = Callable[["Snapshot", str, int, Window], Array | None]
+"""From a snapshot, an image, a plane and a window to the values over that window, or None for nothing."""
+Cells = tuple[slice, slice]
+_QUICK_PIXELS = 2048 * 2048
+
+
+class Drawing:
+    """A sheet that holds one plane of a frame, filled in piece by piece."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        self.values: Array | None = None
+        self._place: tuple[Frame, int] | None = None
+
+    def move(self, frame: Frame, plane: int) -> None:
+        """Go blank over another frame or plane."""
+        if (frame, plane) != self._place:
+            self._place = (frame, plane)
+            if self.values is not None and self.sheet.layer is not None:
+                self._renew(self.values)
+                self._show()
+            else:
+                self.values = None
+
+    def replace(self, frame: Frame, plane: int, values: Array) -> None:
+        """Move and fill in at once, which napari draws in half the time."""
+        self._place, self.values = (frame, plane), values
+        self._show()
+
+    def write(self, cells: Cells, piece: Array) -> None:
+        renewed = self.values is None or self.values.dtype != piece.dtype
+        if renewed:
+            self._renew(piece)
+        assert self.values is not None
+        self.values[cells] = piece
+        if renewed or self.sheet.layer is None:
+            self._show()
+        else:
+            self.sheet.layer.refresh(extent=False)
+
+    def remove(self) -> None:
+        self.sheet.remove()
+        self.values = None
+
+    def _renew(self, like: Array) -> None:
+        assert self._place is not None
+        self.values = np.zeros((*self._place[0].shape, *like.shape[2:]), like.dtype)
+
+    def _show(self) -> None:
+        assert self._place is not None and self.values is not None
+        (frame, shown), values = self._place, self.values
+        blank = np.broadcast_to(values.dtype.type(0), values.shape)
+        self.sheet.show(frame, values, lambda plane: values if plane == shown else blank)
+
+
+def stream(
+    controller: Controller,
+    channel: str,
+    compute: Compute,
+    draw: Callable[[Cells, Array], None],
+    urgent: bool = False,
+) -> None:
+    """Compute over the open frame in a worker, and hand each tile's cells to `draw`."""
+    frame, plane, seen = controller.canvas.frame, controller.canvas.plane, controller.canvas.seen()
+    if frame is None or controller.project is None or frame.image not in controller.project.images:
+        return
+
+    def work(snapshot: Snapshot, progress: Progress) -> Iterator[tuple[Cells, Array]]:
+        def piece(tile: Any) -> tuple[Cells, Array] | None:
+            window = tile.core.intersection(frame.window)
+            values = compute(snapshot, frame.image, plane, window)
+            return None if values is None else (frame.cells(window), frame.sample(values, window))
+
+        tiles = snapshot.tiles(frame.image, plane, frame.window)
+        tiles.sort(key=lambda tile: math.dist(_middle(tile.core), _middle(seen)))
+        yield from filter(None, snapshot.map_tiles(piece, tiles, progress))
+
+    def done(item: tuple[Cells, Array]) -> None:
+        draw(*item)
+
+    title = "Drawing" if urgent and math.prod(frame.window.shape) > _QUICK_PIXELS else None
+    if frame.step == 1:
+        controller.run(channel, work, done, title, urgent)
+    else:
+        # A whole slide takes many minutes, so it gives way to training.
+        controller.run(channel, work, done, title, patience=LONG_PATIENCE)
+
+
+def _middle(window: Window) -> tuple[float, float]:
+    return (window.top + window.bottom) / 2, (window.left + window.right) / 2
+
+
+@dataclass(eq=False)
+class _Overlay:
+    compute: Compute
+    drawing: Drawing
+    fine: bool
+    """Whether it means something only at full resolution."""
+    visible: bool = True
+
+
+class Overlays(QObject):
+    """The optional layers, by name. An invisible one is not computed until it is visible again."""
+
+    visibility_changed = Signal(str, bool)
+
+    def __init__(self, controller: Controller, shelf: Shelf) -> None:
+        super().__init__(controller)
+        self._controller, self._shelf = controller, shelf
+        self._overlays: dict[str, _Overlay] = {}
+
+    def show(self, name: str, compute: Compute, kind: Kind, style: dict[str, Any]) -> None:
+        fine, old = style.pop("fine", False), self._overlays.get(name)
+        if old is None:
+            usual = {"colormap": "magma", "opacity": 0.7} if kind == "image" else {}
+            sheet = Sheet(self._shelf, name, Rank.OVERLAY, kind, **usual | style)
+            sheet.made = lambda layer: layer.events.visible.connect(lambda: self._follow(name, layer.visible))
+        drawing = old.drawing if old else Drawing(sheet)
+        self._overlays[name] = _Overlay(_as_labels(compute) if kind == "labels" else compute, drawing, fine)
+        drawing.sheet.restyle(visible=True, **style if old else {})
+        self._update(name)
+
+    def conceal(self, name: str) -> None:
+        """Make a layer invisible. Removing it would stall the window, as napari then collects garbage."""
+        if name in self._overlays and self._overlays[name].visible:
+            self._follow(name, False)
+            if (layer := self._overlays[name].drawing.sheet.layer) is not None:
+                layer.visible = False
+
+    def hide(self, name: str) -> None:
+        if name in self._overlays:
+            self._controller.cancel(f"overlay {name}")
+            self._overlays.pop(name).drawing.remove()
+
+    def update(self) -> None:
+        for name in self._overlays:
+            self._update(name)
+
+    def clear(self) -> None:
+        """Remove the layers until there is an image again."""
+        for name, overlay in self._overlays.items():
+            self._controller.cancel(f"overlay {name}")
+            overlay.drawing.remove()
+
+    def _follow(self, name: str, visible: bool) -> None:
+        if name in self._overlays and self._overlays[name].visible != visible:
+            self._overlays[name].visible = visible
+            self._update(name)
+            self.visibility_changed.emit(name, visible)
+
+    def _update(self, name: str) -> None:
+        canvas, overlay = self._controller.canvas, self._overlays[name]
+        self._controller.cancel(f"overlay {name}")
+        if canvas.frame is not None:
+            overlay.drawing.move(canvas.frame, canvas.plane)
+            if overlay.visible and (canvas.frame.step == 1 or not overlay.fine):
+                stream(self._controller, f"overlay {name}", overlay.compute, overlay.drawing.write)
+
+
+def _as_labels(compute: Compute) -> Compute:
+    """napari draws labels wider than 16 bits with parallel kernels, which must not meet ours."""
+
+    def narrow(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array | None:
+        values = compute(snapshot, image, plane, window)
+        return None if values is None else values.astype(np.uint8 if values.itemsize == 1 else np.uint16)
+
+    return narrow

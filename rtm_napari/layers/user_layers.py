@@ -1,0 +1,165 @@
+"""Image layers that the user opened in napari, on their way into a project."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from napari.layers import Image
+from qtpy.QtWidgets import QWidget
+
+from rtm_core import RtmError
+from rtm_core.images import AmbiguousAxes, resolve_axes
+from rtm_core.progress import Progress
+from rtm_napari.samples import SAMPLE_FOLDER_KEY
+from rtm_napari.widgets import dialogs
+from rtm_napari.widgets.controls import plural
+
+if TYPE_CHECKING:
+    from rtm_core import Project
+    from rtm_napari.controller.controller import Controller
+
+CHANNELS, SEPARATE = "Channels of one image", "Separate images"
+_AXIS_WORDS = {"C": "channels", "S": "channels", "Z": "planes", "T": "time points", "Q": "planes"}
+
+
+def candidates(controller: Controller) -> list[Image]:
+    """The image layers that are neither the plugin's nor in the project already."""
+    canvas = controller.canvas
+    images = controller.project.images if controller.project else ()
+    taken = {layer for name, group in canvas.picture.borrowed.items() if name in images for layer in group}
+    return [
+        layer
+        for layer in controller.viewer.layers
+        if isinstance(layer, Image)
+        and not (canvas.shelf.holds(layer) or layer in taken or SAMPLE_FOLDER_KEY in layer.metadata)
+    ]
+
+
+def ask_groups(parent: QWidget, layers: list[Image]) -> list[list[Image]] | None:
+    """The layers of each image. Grey layers that lie exactly on one another may be its channels."""
+    by_place = defaultdict(list)
+    for layer in layers:
+        place = tuple(layer.level_shapes[0]), layer.extent.world.tobytes(), layer.rgb and id(layer)
+        by_place[place].append(layer)
+    groups: list[list[Image]] = []
+    for alike in by_place.values():
+        by_file = defaultdict(list)
+        for layer in alike:
+            by_file[layer.source.path].append(layer)
+        if None not in by_file and (len(by_file) < len(alike) or len(alike) == 1):
+            groups += by_file.values()
+            continue
+        answer: str | None = CHANNELS
+        if len(alike) > 1:
+            names = ", ".join(layer.name for layer in alike[:4]) + ", …" * (len(alike) > 4)
+            likely = any(layer.blending == "additive" for layer in alike)
+            question = f"{plural(len(alike), 'layer')} have the same size ({names}). What are they?"
+            answer = dialogs.choice(parent, question, [CHANNELS, SEPARATE][:: 1 if likely else -1])
+        if answer is None:
+            return None
+        groups += [alike] if answer == CHANNELS else [[layer] for layer in alike]
+    return groups
+
+
+def ask_axes(parent: QWidget, error: AmbiguousAxes) -> str | None:
+    def described(axes: str) -> str:
+        sizes = zip(error.shape, axes, strict=True)
+        return ", ".join(f"{size} {_AXIS_WORDS[axis]}" for size, axis in sizes if axis in _AXIS_WORDS)
+
+    answers = {f"{described(axes)} ({axes})": axes for axes in error.candidates}
+    question = f"{error.path.name} has the shape {' × '.join(map(str, error.shape))}. What does it hold?"
+    answer = dialogs.choice(parent, question, list(answers))
+    return answers[answer] if answer else None
+
+
+@dataclass(frozen=True, eq=False)
+class Frozen:
+    """What a worker needs of the layers of one image."""
+
+    names: list[str]
+    arrays: list[Any]
+    rgb: bool
+    file: Path | None
+    scale: tuple[float, ...]
+    translate: tuple[float, ...]
+    unit: str
+
+    @classmethod
+    def of(cls, layers: list[Image]) -> Self:
+        first, paths = layers[0], {layer.source.path for layer in layers}
+        return cls(
+            [layer.name for layer in layers],
+            [layer.data[0] if layer.multiscale else layer.data for layer in layers],
+            first.rgb,
+            Path(first.source.path) if len(paths) == 1 and first.source.path else None,
+            tuple(first.scale),
+            tuple(first.translate),
+            str(first.units[-1]),
+        )
+
+    def plan(self, answers: Sequence[str]) -> Callable[[Project, Progress], str]:
+        """How to add the image and get its name: by a link to its file if possible, and else by a copy.
+
+        Raises `AmbiguousAxes` unless one of the axes in `answers` fits.
+        """
+        for chosen in answers:
+            with suppress(AmbiguousAxes):
+                return self._plan(chosen)
+        return self._plan(None)
+
+    def _plan(self, chosen: str | None) -> Callable[[Project, Progress], str]:
+        if self.file and self._is_shown(self.file, chosen):
+            return partial(_link, self.file, chosen)
+        return partial(self._copy, self._axes(chosen))
+
+    def _is_shown(self, file: Path, chosen: str | None) -> bool:
+        """Whether the layers hold all of the file, the way up that the project would read it."""
+        from rtm_core.images import ReadOptions, UnreadableImage, open_image
+
+        try:
+            source = open_image(file, ReadOptions(axes=chosen))
+        except UnreadableImage:
+            return False
+        shape = self.arrays[0].shape
+        shown = math.prod(shape[:-1] if self.rgb else shape) * len(self.arrays)
+        held = source.planes * math.prod(source.shape) * (1 if self.rgb else len(source.channels))
+        return shown == held and source.stored.raster.orientation == 1
+
+    def _axes(self, chosen: str | None) -> str:
+        """Those of one layer."""
+        shape = tuple(self.arrays[0].shape)
+        own = "YXS" if self.rgb else "YXC" if len(self.arrays) > 1 else ""
+        sized = shape if self.rgb or not own else (*shape, len(self.arrays))
+        axes = resolve_axes(Path(self.names[0]), sized, own.rjust(len(sized), "Q"), chosen)
+        return axes[: len(shape)].replace("-", "Q")
+
+    def _copy(self, axes: str, project: Project, progress: Progress) -> str:
+        kept = [index for index, axis in enumerate(axes) if axis not in "CS"]
+        scale, translate = ([values[index] for index in kept] for values in (self.scale, self.translate))
+        options: dict[str, Any] = {"scale": scale, "translate": translate, "progress": progress}
+        if self.unit != "pixel":
+            options |= {"pixel_size": scale[-2:], "unit": self.unit}
+        if len(self.arrays) == 1:
+            return project.add_array(self.names[0], self.arrays[0], axes, **options)
+        import dask.array
+
+        data = dask.array.stack([dask.array.asarray(array) for array in self.arrays])
+        name = self.file.stem if self.file else "image"
+        return project.add_array(name, data, f"C{axes}", channels=self.names, **options)
+
+
+def _link(file: Path, axes: str | None, project: Project, progress: Progress) -> str:
+    added = project.add_images([file], axes, progress)
+    if added.skipped:
+        raise RtmError(next(iter(added.skipped.values())))
+    known = (
+        name for name in (*added.added, *project.images) if project.path(name).resolve() == file.resolve()
+    )
+    return next(known)

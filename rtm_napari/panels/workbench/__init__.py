@@ -1,0 +1,1 @@
+"""The second dock: views of what the model found."""

@@ -1,1 +1,0 @@
-"""The dock, its controller and the layers it keeps in the viewer."""

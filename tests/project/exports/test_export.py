@@ -1,0 +1,292 @@
+import csv
+import json
+import shutil
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+import shapely
+import tifffile
+from PIL import Image
+from skimage import measure
+
+from rtm_core import Cancelled, Project, RtmError
+from rtm_core.atomic import atomic_write
+from rtm_core.images.window import Window
+from rtm_core.model.topic_model import TopicModel
+from rtm_core.project.exports import prediction
+from rtm_core.project.pipeline import tiles
+
+EVERYTHING = dict.fromkeys(["overlays", "probabilities", "areas", "objects", "geojson"], True)
+AWKWARD = ["<b>x</b>", "=1+1", "a/b", "細胞"]
+
+
+def picture(path):
+    with Image.open(path) as image:
+        return np.array(image)
+
+
+def table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def features(path):
+    return json.loads(path.read_text())["features"]
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def scene(scenes):
+    return picture(scenes / "images" / "scene_09.png")
+
+
+@pytest.fixture
+def refinements(monkeypatch):
+    """Grows by one for each tile that is turned into a map."""
+    calls, topic_map = [], TopicModel.topic_map
+    monkeypatch.setattr(TopicModel, "topic_map", lambda *args: calls.append(1) or topic_map(*args))
+    return calls
+
+
+def test_the_default_is_a_png_of_ids_per_image_and_the_class_table(trained, out):
+    result = trained.export(out)
+    assert {path.name for path in out.glob("[!.]*")} == {"classes.csv", *(f"{n}.png" for n in trained.images)}
+    assert np.array_equal(picture(out / "scene_06.png"), trained.class_map("scene_06"))
+    assert [(int(row["id"]), row["name"]) for row in table(out / "classes.csv")] == [
+        (item.id, item.name) for item in trained.classes
+    ]
+    assert (result.written, result.skipped, result.notes) == (trained.images, {}, [])
+
+
+def test_painted_pixels_keep_their_label_and_the_export_says_the_model_is_older(trained, out):
+    trained.set_labels("scene_06", np.full((4, 9), 5, np.uint8))
+    result = trained.export(out)
+    assert (trained.class_map("scene_06")[:4, :9] == 1).all()
+    assert (picture(out / "scene_06.png")[:4, :9] == 5).all()
+    assert "newer than the model" in result.notes[0]
+
+
+def test_unnamed_topics_are_0_and_their_share_is_told(discovered, out):
+    with pytest.raises(RtmError, match="--topics"):
+        discovered.export(out)
+    discovered.name_topics({2: "thing"})
+    result = discovered.export(out)
+    topics = np.concatenate([discovered.topic_map(name).ravel() for name in discovered.images])
+    masks = np.concatenate([picture(out / f"{name}.png").ravel() for name in discovered.images])
+    assert np.array_equal(masks, topics == 2)
+    assert result.unassigned == pytest.approx(np.mean(topics != 2))
+    assert f"{result.unassigned:.1%}" in result.notes[0]
+
+
+def test_topic_masks_come_with_the_topic_table(discovered, out):
+    discovered.export(out, topics=True, format="tiff")
+    assert np.array_equal(tifffile.imread(out / "scene_02.tif"), discovered.topic_map("scene_02"))
+    assert [int(row["id"]) for row in table(out / "topics.csv")] == [topic.id for topic in discovered.topics]
+
+
+def test_categories_alone_give_categories_and_topic_maps(project, scenes, out):
+    for name in project.images:
+        project.set_category(name, "dry" if name in ("scene_02", "scene_05") else "pond")
+    project.train()
+    project.predict([scenes / "images" / "scene_09.png"], out)
+    [row] = table(out / "categories.csv")
+    assert row["image"] == "scene_09" and row["category"] in ("dry", "pond")
+    assert picture(out / "scene_09.png").all()
+
+
+def test_every_kind_of_result_agrees_with_the_mask(trained, out):
+    for id, name in enumerate(AWKWARD, 1):
+        trained.rename_class(id, name)
+    trained.export(out, min_object_size=30, **EVERYTHING)
+    mask = picture(out / "scene_06.png")
+    probabilities = tifffile.imread(out / "probabilities" / "scene_06.tif")
+    assert np.allclose(probabilities.sum(2), 1, atol=1e-4)
+    assert np.mean(probabilities.argmax(2) + 1 == mask) > 0.98
+    assert picture(out / "overlays" / "scene_06.png").shape == (*mask.shape, 3)
+
+    areas, objects, counts = (
+        [row for row in table(out / f"{kind}.csv") if row["image"] == "scene_06"]
+        for kind in ("areas", "objects", "object_counts")
+    )
+    assert [int(row["pixels"]) for row in areas] == np.bincount(mask.ravel(), minlength=6)[1:].tolist()
+    assert [row["class"] for row in areas] == ["<b>x</b>", "'=1+1", "a/b", "細胞", "water"]
+    assert {row["area"] for row in areas} == {""}
+    largest, dominant = max(areas, key=lambda row: int(row["pixels"])), table(out / "dominant.csv")[-1]
+    assert dominant == {column: largest[column] for column in ("image", "id", "class", "fraction")}
+    sizes = [region.area for region in measure.regionprops(measure.label(mask, connectivity=1))]
+    assert sorted(int(row["pixels"]) for row in objects) == sorted(size for size in sizes if size >= 30)
+    assert sum(int(row["objects"]) for row in counts) == len(objects)
+
+    for row, feature in zip(objects, features(out / "outlines" / "scene_06.geojson"), strict=True):
+        polygon = shapely.geometry.shape(feature["geometry"])
+        assert polygon.is_valid and polygon.exterior.is_ccw and polygon.area == int(row["pixels"])
+        assert polygon.centroid.coords[0] == pytest.approx((float(row["x"]), float(row["y"])), abs=0.01)
+        assert feature["properties"]["classification"]["name"] == [*AWKWARD, "water"][int(row["id"]) - 1]
+
+
+def test_no_data_is_0_everywhere_even_under_a_stroke(trained, scene, tmp_path, out):
+    alpha = np.full(scene.shape[:2], 255, np.uint8)
+    alpha[:, :40] = 0
+    Image.fromarray(np.dstack([scene, alpha])).save(tmp_path / "cut.png")
+    trained.add_images([tmp_path / "cut.png"])
+    trained.set_labels("cut", np.full((5, 60), 4, np.uint8))
+    assert trained.export(out, probabilities=True, areas=True).unassigned == 0
+    assert np.array_equal(picture(out / "cut.png") > 0, alpha > 0)
+    assert not tifffile.imread(out / "probabilities" / "cut.tif")[:, :40].any()
+    fractions = [float(row["fraction"]) for row in table(out / "areas.csv") if row["image"] == "cut"]
+    assert sum(fractions) == pytest.approx(1, abs=1e-5)
+
+
+def test_georeferencing_reaches_the_mask_the_areas_and_the_outlines(trained, scene, tmp_path, out):
+    keys = (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32630)
+    tags = [(33550, 12, 3, (2, 2, 0)), (33922, 12, 6, (0, 0, 0, 500_000, 4_000_000, 0)), (34735, 3, 12, keys)]
+    tifffile.imwrite(tmp_path / "map.tif", scene, extratags=tags)
+    trained.predict([tmp_path / "map.tif"], out, format="tiff", areas=True, geojson=True)
+    with tifffile.TiffFile(out / "map.tif") as file:
+        assert file.geotiff_metadata["ModelTiepoint"][3:5] == [500_000, 4_000_000]
+    row = table(out / "areas.csv")[0]
+    assert (float(row["area"]), row["unit"]) == (4 * int(row["pixels"]), "m²")
+    text = (out / "outlines" / "map.geojson").read_text()
+    assert json.loads(text)["crs"]["properties"]["name"].endswith("32630")
+    height, width = scene.shape[:2]
+    assert shapely.from_geojson(text).bounds == (
+        500_000,
+        4_000_000 - 2 * height,
+        500_000 + 2 * width,
+        4_000_000,
+    )
+
+
+def test_a_stack_comes_out_in_its_own_shape(trained, scene, tmp_path, out):
+    stack = np.stack([scene[::2, ::2], scene[::2, ::2][:, ::-1], scene[::2, ::2][::-1]] * 2)
+    stack = stack.reshape(2, 3, *stack.shape[1:])
+    tifffile.imwrite(tmp_path / "film.tif", stack, photometric="rgb", metadata={"axes": "TZYXS"})
+    trained.predict([tmp_path / "film.tif"], out, **EVERYTHING)
+    mask = tifffile.imread(out / "film.tif")
+    assert mask.shape == stack.shape[:-1]
+    assert np.array_equal(
+        mask[1, 1], trained.snapshot().on_images([tmp_path / "film.tif"]).class_map("film", 4)
+    )
+    assert tifffile.imread(out / "probabilities" / "film.tif").shape == (*mask.shape, 5)
+    assert {row["plane"] for row in table(out / "areas.csv")} == set("012345")
+    assert features(out / "outlines" / "film.geojson")[-1]["geometry"]["plane"] == {"c": -1, "z": 2, "t": 1}
+
+
+def test_a_tiled_image_is_inferred_once_and_its_objects_are_whole(
+    trained, scenes, out, monkeypatch, refinements
+):
+    monkeypatch.setattr(tiles, "WHOLE_SIDE", 100)
+    monkeypatch.setattr(tiles, "TILE_SIDE", 80)
+    monkeypatch.setattr(prediction, "IN_MEMORY_BYTES", 0)
+    snapshot = trained.snapshot().on_images([scenes / "images" / "scene_09.png"])
+    snapshot.export(out, **EVERYTHING)
+    assert len(refinements) == len(snapshot.tiles()) > 3
+    mask = picture(out / "scene_09.png")
+    assert np.array_equal(mask, snapshot.class_map("scene_09", 0, Window.whole(mask.shape)))
+    assert len(table(out / "objects.csv")) == measure.label(mask, connectivity=1).max()
+    assert [path.name for path in out.glob(".*")] == [".rtm-export"]
+
+
+def test_a_damaged_image_is_named_and_the_rest_go_on(trained, scenes, tmp_path, out):
+    whole = (scenes / "images" / "scene_09.png").read_bytes()
+    for name, content in {"good": whole, "cut": whole[:3000], "text": b"no picture"}.items():
+        (tmp_path / f"{name}.png").write_bytes(content)
+    result = trained.predict(list(tmp_path.glob("*.png")), out)
+    assert (result.written, set(result.skipped)) == (("good",), {"cut", "text"})
+    assert "cut.png" in result.skipped["cut"]
+
+
+def interrupt(project, out, **options):
+    def progress(stage, done, total):
+        if stage == "Exporting" and done == 3:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        project.export(out, progress, **options)
+
+
+def test_an_interrupted_export_resumes_and_ends_the_same(trained, tmp_path, out, refinements):
+    interrupt(trained, out, areas=True, objects=True)
+    (out / "scene_01.png").write_bytes(b"")
+    Project.open(trained.folder).export(out, areas=True, objects=True)
+    assert len(refinements) == len(trained.images) + 1
+    trained.export(tmp_path / "straight", areas=True, objects=True)
+    assert contents(out) == contents(tmp_path / "straight")
+
+
+def test_an_export_clears_what_a_killed_one_left_of_its_own_files(trained, out):
+    with ExitStack() as unfinished:
+        own, other = (unfinished.enter_context(atomic_write(out / n)) for n in ("scene_01.png", "x.png"))
+        own.touch()
+        other.touch()
+        trained.export(out)
+        assert (own.exists(), other.exists()) == (False, True)
+        own.touch()
+
+
+def test_resuming_takes_up_a_stroke_made_meanwhile(trained, out):
+    interrupt(trained, out)
+    trained.set_labels("scene_01", np.full((2, 2), 5, np.uint8))
+    trained.export(out)
+    assert picture(out / "scene_01.png")[0, 0] == 5
+
+
+@pytest.mark.parametrize("target", ["images", "project/labels", "project/model/new", "truth"])
+def test_images_masks_and_the_project_are_never_written_over(trained, scenes, target):
+    root = trained.folder.parent
+    shutil.copytree(scenes / "masks", root / "truth")
+    before = contents(root)
+    with pytest.raises(RtmError, match="another folder"):
+        trained.export(root / target)
+    assert contents(root) == before
+
+
+def test_an_export_replaces_an_earlier_one_until_that_is_imported(trained, out):
+    trained.export(out)
+    trained.export(out)
+    trained.import_masks(out, classes=out / "classes.csv")
+    with pytest.raises(RtmError, match="would change"):
+        trained.export(out)
+    with pytest.raises(RtmError, match="would change"):
+        trained.predict([trained.path("scene_01")], out)
+
+
+def test_a_long_image_with_one_class_gets_tiled_tiffs(discovered, scene, tmp_path, out):
+    strip = np.tile(scene[50:74], (1, 9, 1))
+    Image.fromarray(strip).save(tmp_path / "strip.png")
+    discovered.name_topics({topic.id: "all" for topic in discovered.topics})
+    discovered.predict([tmp_path / "strip.png"], out, format="tiff", **EVERYTHING)
+    with tifffile.TiffFile(out / "strip.tif") as file:
+        assert file.pages[0].is_tiled and np.array_equal(file.asarray(), np.ones(strip.shape[:2]))
+    probabilities = tifffile.imread(out / "probabilities" / "strip.tif")
+    assert probabilities.shape == (*strip.shape[:2], 1) and np.allclose(probabilities, 1, atol=1e-4)
+    [feature] = features(out / "outlines" / "strip.geojson")
+    assert shapely.geometry.shape(feature["geometry"]).equals(shapely.box(0, 0, *strip.shape[1::-1]))
+
+
+def test_predicting_twice_beside_the_images_does_not_segment_the_masks(trained, scene, tmp_path):
+    Image.fromarray(scene).save(tmp_path / "a.jpg")
+    for _ in range(2):
+        assert trained.predict(tmp_path, tmp_path, overlays=True).written == ("a",)
+    assert [path.name for path in tmp_path.glob("*.png")] == ["a.png"]
+
+
+def test_files_left_from_another_export_are_pointed_out(trained, out):
+    assert trained.export(out, topics=True).notes == []
+    [note] = trained.export(out).notes
+    assert note.endswith(": topics.csv.")
+
+
+def test_labels_that_were_never_learned_ask_for_training(discovered, scenes, out):
+    discovered.import_masks(scenes / "scribbles")
+    with pytest.raises(RtmError, match="Train first"):
+        discovered.export(out)
