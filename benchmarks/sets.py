@@ -13,6 +13,7 @@ from rtm_core import Project
 from rtm_core.arrays import Array
 from rtm_core.features.extractor import Prepared
 from rtm_core.images.finding import find_images
+from rtm_core.parallel import map_in_order
 
 SETS = ("msrc21", "horses", "aerial", "glands", "alloy")
 
@@ -52,17 +53,15 @@ class DataSet:
         def of(file: Path) -> Array:
             if (key := (project.feature_settings.features, file)) not in self.prepared:
                 (tile,) = snapshot.tiles(file.stem)
-                self.prepared[key] = snapshot.prepared(tile)
+                self.prepared[key] = snapshot.segmenter.prepared(tile)
             return model.topic_map(self.prepared[key], model.infer(self.prepared[key].table))
 
-        return snapshot.map_tiles(of, files)
+        return map_in_order(of, files)
 
     def own_confusion(self, project: Project) -> Array:
         """Of the topics in the project's own images."""
         snapshot = project.snapshot()
-        return confusion(
-            map(self.mask, project.images), snapshot.map_tiles(snapshot.topic_map, project.images)
-        )
+        return confusion(map(self.mask, project.images), map_in_order(snapshot.topic_map, project.images))
 
     def test_confusion(self, project: Project) -> Array:
         """Of the classes in the test images."""

@@ -30,10 +30,12 @@ from rtm_core import Project
 from rtm_core.arrays import Array
 from rtm_core.features.extractor import Prepared
 from rtm_core.images.finding import find_images
+from rtm_core.numerics import spread_over
+from rtm_core.parallel import map_in_order
 from rtm_core.project.insight.places import Place
 from rtm_core.project.insight.suggest import next_to_label
 from rtm_core.project.insight.survey import survey
-from rtm_core.project.pipeline.tiles import Tile, spread
+from rtm_core.project.pipeline.tiles import Tile
 from sets import SETS, DataSet, confusion, scores
 
 USERS = ("paints", "names", "suggested")
@@ -57,7 +59,7 @@ def prepare(data: DataSet, folder: Path, options: argparse.Namespace) -> Task:
     train, test = data.names("train"), data.names("test")
     if options.validate:
         train, test = [name for index, name in enumerate(train) if index % 3], train[::3]
-    train, test = (spread(names, options.images or len(names)) for names in (train, test))
+    train, test = (spread_over(names, options.images or len(names)) for names in (train, test))
     files = find_images([data.folder / "images"])
     project = Project.create(folder, [files[name] for name in train], features=options.features)
     project.prepare()
@@ -66,7 +68,7 @@ def prepare(data: DataSet, folder: Path, options: argparse.Namespace) -> Task:
     tiles = outside.tiles()
     tests = [
         (tile, prepared, data.mask(tile.image)[tile.core.slices])
-        for tile, prepared in zip(tiles, outside.map_tiles(outside.prepared, tiles), strict=True)
+        for tile, prepared in zip(tiles, map_in_order(outside.segmenter.prepared, tiles), strict=True)
     ]
     project.undo()
     return Task(data, folder, tests)

@@ -15,6 +15,7 @@ from skimage.segmentation import felzenszwalb
 
 from rtm_core import Project
 from rtm_core.features.extractor import oversegment
+from rtm_core.parallel import map_in_order
 from rtm_core.settings import FeatureSettings
 from sets import DataSet
 
@@ -59,7 +60,7 @@ def retrain_seconds(project: Project, name: str) -> float:
 def topic_maps(project: Project, topics: int) -> None:
     project.discover(topics=topics)
     snapshot = project.snapshot()
-    for _ in snapshot.map_tiles(snapshot.topic_map, project.images):
+    for _ in map_in_order(snapshot.topic_map, project.images):
         pass
 
 

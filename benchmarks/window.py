@@ -21,6 +21,7 @@ from qtpy.QtCore import QEventLoop, Qt, QTimer
 from rtm_napari.controller.controller import LEARN, Controller
 from rtm_napari.launch import open_dock
 from rtm_napari.layers import maps
+from rtm_napari.layers.canvas import Canvas
 
 STEPS, STROKES = 20, 10
 
@@ -68,7 +69,7 @@ class Bench:
 
     def stroke(self, random: np.random.Generator) -> None:
         """Paint the class that is shown at a random place, as live mode would see it."""
-        canvas = self.controller.canvas
+        canvas = Canvas.of(self.controller)
         classes = canvas.maps.classes.values
         at = np.unravel_index(random.choice(np.flatnonzero(classes)), classes.shape)
         leading = (0,) * len(canvas.frame.plane_shape)

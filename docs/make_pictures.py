@@ -18,6 +18,7 @@ from scipy.ndimage import distance_transform_edt
 
 from rtm_core.annotations.tables import read_class_list
 from rtm_napari.launch import open_dock
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.samples import sample_folder
 
 PICTURES = Path(__file__).parent / "pictures"
@@ -93,12 +94,12 @@ def tutorial(studio: Studio) -> None:
     project = controller.project
     value = next(value for value, name in names.items() if not project.legend.has_name(name))
     controller.select_class(controller.edit(lambda project: project.add_class(names[value])).id)
-    controller.canvas.strokes.use("paint")
+    Canvas.of(controller).strokes.use("paint")
     depth = distance_transform_edt(np.pad(true_mask(controller.image) == value, 1))[1:-1, 1:-1]
     row, column = np.unravel_index(depth.argmax(), depth.shape)
     reach = int(depth.max()) - 8
     for step in range(-reach, reach):
-        controller.canvas.strokes.layer.paint((row + step // 3, column + step), controller.selected_class)
+        Canvas.of(controller).strokes.layer.paint((row + step // 3, column + step), controller.selected_class)
     studio.shoot("paint")
     studio.steps.paint.retrain.click()
     controller.go_to(max(project.images[1:], key=lambda image: (true_mask(image) == value).sum()))

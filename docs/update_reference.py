@@ -36,11 +36,11 @@ def settings() -> Iterator[str]:
             yield f"| `{flags.flag(name)}` | {flags.shown(field.default)} | {values} | {field.description} |"
 
 
-def _title(group: flags.Group) -> str:
+def _title(group: flags.Flags) -> str:
     return group.reference.partition(":")[2].replace("Settings", " settings")
 
 
-def _anchor(group: flags.Group) -> str:
+def _anchor(group: flags.Flags) -> str:
     return _title(group).lower().replace(" ", "-")
 
 

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from rtm_napari.controller.controller import Controller
 from rtm_napari.layers import warm_up
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels.keys import bind_keys
 from rtm_napari.panels.main import Steps
 from rtm_napari.widgets import dialogs
@@ -41,6 +42,7 @@ class Session(QObject):
         self._window: QWidget = controller.viewer.window.main_menu.parentWidget()
         super().__init__(self._window)
         self.controller = controller
+        self.canvas = Canvas.of(controller)
         self.steps = Steps(controller, self._window)
         self.opener = self.steps.opener
         self._closed = False

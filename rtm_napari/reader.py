@@ -3,14 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from rtm_napari.controller.recent import project_folder
+
 NO_LAYERS = [(None,)]
 """Tells napari that reading went well and that it has no layers to add."""
-
-
-def project_folder(path: Path) -> Path | None:
-    """The project that `path` is the folder or the project.json of."""
-    folder = path.parent if path.name == "project.json" else path
-    return folder if (folder / "project.json").is_file() else None
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:

@@ -1,9 +1,13 @@
-"""Small array operations that several factors share."""
+"""Small array operations that features and models share."""
+
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from rtm_core.arrays import Array
+
+T = TypeVar("T")
 
 
 def softmax(scores: Array) -> Array:
@@ -42,20 +46,19 @@ def nearest(points: Array, centres: Array) -> Array:
 def k_means(
     points: Array, weights: Array, count: int, rng: np.random.Generator, steps: int = 8
 ) -> tuple[Array, Array]:
-    """At most `count` centres, none empty, and each point's centre.
-
-    scikit-learn's would do, but importing it takes longer than a whole retrain.
-    """
+    """At most `count` centres, none empty, and each point's centre."""
     centres = points[
         rng.choice(len(points), min(count, len(points)), replace=False, p=weights / weights.sum())
     ]
     for _ in range(steps):
         _, members = np.unique(nearest(points, centres), return_inverse=True)
-        centres = group_means(points, weights, members)
+        centres = member_means(points, weights, members)
     return centres, members
 
 
-def group_means(points: Array, weights: Array, members: Array) -> Array:
+def member_means(points: Array, weights: Array, members: Array) -> Array:
+    from scipy.sparse import csr_array
+
     shares = (weights / np.bincount(members, weights)[members]).astype(np.float32)
     return csr_array((shares, (members, np.arange(len(points))))) @ points
 
@@ -78,3 +81,21 @@ def spread(total: int, count: int) -> Array:
     """Up to `count` indices below `total`, evenly spaced."""
     count = min(count, total)
     return ((np.arange(count) + 0.5) * total / max(count, 1)).astype(np.int64)
+
+
+def gaussian(these: Array, those: Array) -> Array:
+    """exp(−‖x − y‖²) for every pair of rows, from one matrix product."""
+
+    def lengths(rows: Array) -> tuple[Array, Array]:
+        return -np.einsum("ij,ij->i", rows, rows), np.ones(len(rows), np.float32)
+
+    exponents = (
+        np.column_stack([these, *lengths(these)]) @ np.column_stack([2 * those, *lengths(those)[::-1]]).T
+    )
+    # The floor keeps denormal numbers, which are a hundred times slower, out of later products.
+    return np.exp(np.maximum(exponents, -25, out=exponents), out=exponents)
+
+
+def spread_over(items: Sequence[T], count: int) -> list[T]:
+    """Up to `count` of the items, evenly spaced."""
+    return [items[index] for index in spread(len(items), count)]

@@ -11,9 +11,9 @@ import typer
 
 from rtm_core import RtmError, WeightsUnavailable
 from rtm_napari.cli import images, labels, opening, results, status, topics
-from rtm_napari.cli.flags import EXPORT, FEATURES, LASTING, MODEL, Group, with_flags
+from rtm_napari.cli.flags import EXPORT, FEATURES, LASTING, MODEL, Flags, with_flags
 
-COMMANDS: dict[str, tuple[Callable[..., None], tuple[Group, ...]]] = {
+COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
     "open": (opening.open_window, ()),
     "init": (images.init, (FEATURES, LASTING)),
     "discover": (topics.discover, (MODEL,)),
@@ -42,7 +42,7 @@ COMMANDS: dict[str, tuple[Callable[..., None], tuple[Group, ...]]] = {
     "use-model": (results.use_model, ()),
     "recover": (status.recover, ()),
 }
-"""Each command's function, and the groups of settings whose fields become its flags."""
+"""Each command's function, and the settings whose fields become its flags."""
 
 
 def _print_version(asked: bool) -> None:
@@ -70,9 +70,9 @@ def build(chosen: str | None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for name, (function, groups) in COMMANDS.items():
+    for name, (function, flags) in COMMANDS.items():
         if name == chosen or chosen not in COMMANDS:
-            app.command(name)(with_flags(function, groups if name == chosen else ()))
+            app.command(name)(with_flags(function, flags if name == chosen else ()))
     return app
 
 

@@ -14,7 +14,7 @@ PER_RUN = ("topics", "seed", "model")
 """Model settings that each `rtm discover` starts afresh. The others stay with the project."""
 
 
-class Group(NamedTuple):
+class Flags(NamedTuple):
     """A settings class by name, since importing it takes longer than the rest of `rtm --help`."""
 
     reference: str
@@ -25,15 +25,15 @@ class Group(NamedTuple):
         return {name: field for name, field in fields.items() if name not in self.without}
 
 
-FEATURES = Group("rtm_core.settings:FeatureSettings")
-MODEL = Group("rtm_core.settings:ModelSettings")
+FEATURES = Flags("rtm_core.settings:FeatureSettings")
+MODEL = Flags("rtm_core.settings:ModelSettings")
 LASTING = MODEL._replace(without=PER_RUN)
-EXPORT = Group("rtm_core.project.exports:ExportSettings")
+EXPORT = Flags("rtm_core.project.exports:ExportSettings")
 
 
-def with_flags(function: Callable[..., None], groups: Sequence[Group]) -> Callable[..., None]:
+def with_flags(function: Callable[..., None], flags: Sequence[Flags]) -> Callable[..., None]:
     """A command whose `**settings` are flags. It gets only those given, for pydantic to check."""
-    fields = {name: field for group in groups for name, field in group.fields().items()}
+    fields = {name: field for each in flags for name, field in each.fields().items()}
     own = [p for p in inspect.signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
     parameters = own + [_parameter(name, field) for name, field in fields.items()]
 

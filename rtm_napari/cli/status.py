@@ -61,6 +61,8 @@ def status(
     images: Annotated[bool, typer.Option("--images", help="List every image as well.")] = False,
 ) -> None:
     """Show a project's images, classes and next step."""
+    from rtm_core.project.insight import next_step
+
     project = open_project(folder)
     say(
         f"{project.folder}: {count(len(project.images), 'image')}, {len(project.labelled):,} with labels, "
@@ -74,7 +76,7 @@ def status(
     for name in project.missing:
         say(f"Missing: {project.path(name)}. Its labels are kept; `rtm relink` finds it again.")
     print_changed(project)
-    say(f"Next: {_next_step(project)}")
+    say(f"Next: {_ADVICE[next_step(project)]}")
 
 
 def _print_images(project: "Project") -> None:
@@ -92,16 +94,14 @@ def _print_images(project: "Project") -> None:
     print_table(["image", "size", "planes", "labels", "category"], rows)
 
 
-def _next_step(project: "Project") -> str:
-    if not project.images:
-        return "`rtm add` some images."
-    if project.stale:
-        return "`rtm train`, since labels or settings are newer than the model."
-    if not project.topics:
-        return "`rtm discover`, or `rtm label` and `rtm train`."
-    if not project.classes and not project.categories:
-        return "`rtm report` to see the topics, then `rtm name`."
-    return "`rtm export`, or `rtm predict` for other images."
+_ADVICE = {
+    "open": "`rtm add` some images.",
+    "discover": "`rtm discover`, or `rtm label` and `rtm train`.",
+    "name": "`rtm report` to see the topics, then `rtm name`.",
+    "paint": "`rtm label` with two classes or more, or `rtm discover`.",
+    "retrain": "`rtm train`, since labels or settings are newer than the model.",
+    "export": "`rtm export`, or `rtm predict` for other images.",
+}
 
 
 def recover(

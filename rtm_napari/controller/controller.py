@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,15 +11,9 @@ from napari.utils.notifications import notification_manager, show_error
 from qtpy.QtCore import QObject, Signal
 
 from rtm_core import RtmError
-from rtm_core.arrays import Array
 from rtm_core.progress import Progress
 from rtm_napari.controller.jobs import LONG_PATIENCE, SHORT_PATIENCE, Job, Work, Workers
-from rtm_napari.layers.canvas import Canvas
-from rtm_napari.layers.frames import is_whole
-from rtm_napari.layers.overlays import Compute
-from rtm_napari.layers.shelf import Kind
-from rtm_napari.layers.undo import History
-from rtm_napari.widgets.controls import literal, warn_skipped
+from rtm_napari.widgets.text import literal, warn_skipped
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -27,9 +22,16 @@ if TYPE_CHECKING:
     from rtm_core.project import Outcome, Snapshot
 
 T = TypeVar("T")
-Lesson = Callable[["Snapshot", Progress], "Outcome"]
+Learning = Callable[["Snapshot", Progress], "Outcome"]
 LEARN, CHANGE, PREPARE = "learn", "change", "prepare"
 RETRAINING = "Training"
+WHOLE_PIXELS = 4096 * 4096
+WHOLE_SIDE = 8192
+"""Planes within both limits are always held whole."""
+
+
+def is_whole(shape: tuple[int, int]) -> bool:
+    return math.prod(shape) <= WHOLE_PIXELS and max(shape) <= WHOLE_SIDE
 
 
 class Controller(QObject):
@@ -45,6 +47,16 @@ class Controller(QObject):
     """An `RtmError` was shown to the user."""
     noted = Signal(str)
     """Something that went well and is worth a line in the main dock."""
+    flushing = Signal()
+    """Strokes that are only on screen must be handed to the project now."""
+    edited = Signal()
+    """An edit has ended, whether or not it changed anything."""
+    image_wanted = Signal(str, int, object)
+    """The image and plane to show, and the position to centre on or None."""
+    resumed = Signal()
+    leaving = Signal()
+    """The project is about to be replaced."""
+    closed = Signal()
 
     def __init__(self, viewer: Viewer) -> None:
         super().__init__()
@@ -59,11 +71,9 @@ class Controller(QObject):
         self.workers.changed.connect(self._on_jobs_changed)
         self._titles: list[str] = []
         self._seen: dict[str, Any] = {}
-        self._unfinished: tuple[str, Lesson] | None = None
-        self.history = History(self)
-        self.canvas = Canvas(self)
-        # Another program may have changed the project meanwhile.
-        self.canvas.shown.connect(self.announce)
+        self._unfinished: tuple[str, Learning] | None = None
+        self.strokes_waiting = False
+        """Whether strokes wait for a slow change to end before they reach the project."""
 
     @property
     def busy(self) -> bool:
@@ -81,8 +91,7 @@ class Controller(QObject):
             self.report(RtmError("This project has unsaved work. Save it to another folder first."))
             return
         self.workers.cancel(self.workers.jobs())
-        self.canvas.clear()
-        self.canvas.picture.give_back()
+        self.leaving.emit()
         self.project, self.image, self.plane = project, None, 0
         self.selected_topic = self.selected_class = None
         self._seen, self._unfinished = {}, None
@@ -92,7 +101,7 @@ class Controller(QObject):
         """Show an image, centred on `position` (row, column) if one is given."""
         moved = (name, plane) != (self.image, self.plane)
         self.image, self.plane = name, plane
-        self.canvas.show(name, plane, position)
+        self.image_wanted.emit(name, plane, position)
         if moved:
             self.image_changed.emit()
 
@@ -116,7 +125,7 @@ class Controller(QObject):
         """Make a quick change on the main thread. Returns None, having told the user, if it fails."""
         if self.project is None:
             return None
-        self.canvas.strokes.flush()
+        self.flushing.emit()
         try:
             if self.changing:
                 raise RtmError("The project is being changed. Try again when the progress bar has gone.")
@@ -136,18 +145,18 @@ class Controller(QObject):
     ) -> None:
         """Make a slow change in a worker. Changes run in order, and new strokes are saved after them."""
         if project := self.project:
-            self.canvas.strokes.flush()
+            self.flushing.emit()
             job = Job(CHANGE, lambda: partial(work, project), done, title, recover=recover or {})
             job.stopped = self._after_edit
             self.workers.submit(job, replace=False)
 
     def learn(
-        self, title: str, work: Lesson, replace: bool = False, then: Callable[[], object] | None = None
+        self, title: str, work: Learning, replace: bool = False, then: Callable[[], object] | None = None
     ) -> None:
         """Learn in a worker and adopt the outcome. Requests queue, but `replace` drops its namesakes."""
         if self.project is None:
             return
-        self.canvas.strokes.flush()
+        self.flushing.emit()
         if replace:
             self.workers.cancel([job for job in self.workers.jobs(LEARN) if job.title == title])
         self._unfinished = title, work
@@ -177,7 +186,7 @@ class Controller(QObject):
     def resume(self) -> None:
         """Start again the work that failed for a cause that has been mended."""
         self.prepare()
-        self.canvas.redraw()
+        self.resumed.emit()
         if self._unfinished:
             self.learn(*self._unfinished)
 
@@ -196,7 +205,7 @@ class Controller(QObject):
         """
         if self.project:
             if title:
-                self.canvas.strokes.flush()
+                self.flushing.emit()
             patience = patience or (0 if title or urgent else SHORT_PATIENCE)
             self.workers.submit(Job(channel, partial(self._freeze, work), done, title, urgent, patience))
 
@@ -205,17 +214,6 @@ class Controller(QObject):
         if channel in (None, LEARN):
             self._unfinished = None
         self.workers.cancel([job for job in self.workers.jobs(channel) if channel or job.title])
-
-    def show_overlay(self, name: str, compute: Compute, kind: Kind = "labels", **style: Any) -> None:
-        """Keep a layer of `compute(snapshot, image, plane, window)` up to date. `style` goes to napari."""
-        self.canvas.overlays.show(name, compute, kind, style)
-
-    def hide_overlay(self, name: str) -> None:
-        self.canvas.overlays.hide(name)
-
-    def data_position(self, world_position: Array | tuple[float, ...]) -> tuple[int, int] | None:
-        """The pixel (row, column) of the open image at a place in the viewer."""
-        return self.canvas.data_position(world_position)
 
     def report(self, error: BaseException) -> None:
         """Show a failure: a user's mistake in plain words, anything else with its traceback."""
@@ -229,13 +227,14 @@ class Controller(QObject):
         """Write whatever is still only in memory. Returns whether all is now on disk."""
         if self.project and self.project.unsaved and not self.changing:
             self.edit(lambda project: project.save())
-        return self.canvas.strokes.flush()
+        self.flushing.emit()
+        return not (self.strokes_waiting or (self.project and self.project.unsaved and not self.changing))
 
     def close(self) -> None:
         """Stop all work, save, and let go of the viewer."""
         self.workers.close(wait_for=CHANGE)
         self.save()
-        self.canvas.close()
+        self.closed.emit()
 
     def announce(self) -> None:
         """Emit a signal for each part of the project that differs from what the panels last heard."""
@@ -262,18 +261,14 @@ class Controller(QObject):
     def _follow_images(self) -> None:
         names = self.project.images if self.project else ()
         if not names:
-            self.canvas.clear()
             self.image, self.plane = None, 0
             self.image_changed.emit()
-        elif self.image is not None and self.image in names:
-            self.canvas.reload()
-        else:
+        elif self.image not in names:
             self.go_to(names[0])
 
     def _after_edit(self) -> None:
-        self.history.changed()
         self.announce()
-        self.canvas.strokes.reload()
+        self.edited.emit()
 
     def _adopt(self, then: Callable[[], object] | None, outcome: Outcome) -> None:
         self._unfinished = None

@@ -1,6 +1,5 @@
 """Background jobs, one at a time per channel, whose answers arrive on the main thread."""
 
-import sys
 import threading
 import time
 from collections import deque
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QObject, Qt, Signal
 
 from rtm_core import Cancelled, RtmError
 from rtm_core.progress import Progress
@@ -18,8 +17,6 @@ from rtm_core.progress import Progress
 Work = Callable[[Progress], Any]
 SHORT_PATIENCE, LONG_PATIENCE = 0.5, 5.0
 _REPORT_SECONDS = 0.05
-_USUAL_SWITCH_SECONDS, _QUICK_SWITCH_SECONDS = sys.getswitchinterval(), 0.0005
-"""The main thread waits this long for a busy worker after each call into Qt, hundreds of times a frame."""
 
 
 @dataclass(eq=False)
@@ -42,15 +39,6 @@ class Job:
     status: tuple[str, int, int] = ("", 0, 0)
     cancelled: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
-
-
-def delay(parent: QObject, call: Callable[[], object], milliseconds: int = 0) -> QTimer:
-    """A timer that calls once, however often it was started meanwhile."""
-    timer = QTimer(parent)
-    timer.setSingleShot(True)
-    timer.setInterval(milliseconds)
-    timer.timeout.connect(call)
-    return timer
 
 
 class Workers(QObject):
@@ -122,7 +110,6 @@ class Workers(QObject):
             self._launch(job)
         if not any(job.urgent for job in self._running.values()):
             self._calm.set()
-        sys.setswitchinterval(_QUICK_SWITCH_SECONDS if self._running else _USUAL_SWITCH_SECONDS)
         self.changed.emit()
 
     def _launch(self, job: Job) -> None:

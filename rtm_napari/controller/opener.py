@@ -15,13 +15,12 @@ from rtm_core import RtmError
 from rtm_core.images import AmbiguousAxes
 from rtm_core.progress import Progress
 from rtm_napari.controller.controller import Controller
-from rtm_napari.controller.jobs import Job, delay
-from rtm_napari.controller.recent import recent, remember
-from rtm_napari.layers import user_layers
-from rtm_napari.reader import project_folder
+from rtm_napari.controller.jobs import Job
+from rtm_napari.controller.recent import project_folder, recent, remember
 from rtm_napari.samples import SAMPLE_FOLDER_KEY, Sample, sample_folder
 from rtm_napari.widgets import dialogs
-from rtm_napari.widgets.controls import warn_skipped
+from rtm_napari.widgets.controls import delay
+from rtm_napari.widgets.text import warn_skipped
 
 if TYPE_CHECKING:
     from rtm_core import Project
@@ -62,29 +61,10 @@ class Opener(QObject):
 
     def start_afresh(self, paths: Sequence[Path], origin: str) -> None:
         """Begin a new project. `origin` is the path by which it is found again, or ""."""
-        self._gather(_adding(paths), self._note_added, origin)
+        self.gather(_adding(paths), self._note_added, origin)
 
     def add(self, paths: Sequence[Path]) -> None:
-        self._gather(_adding(paths), self._note_added)
-
-    def use_layers(self) -> None:
-        """Add the image layers that the user opened in napari."""
-        groups = user_layers.ask_groups(self._parent, user_layers.candidates(self._controller))
-        if not groups:
-            return
-        arrays = [user_layers.Frozen.of(group) for group in groups]
-
-        def fill(project: Project, progress: Progress, axes: Answers) -> list[str]:
-            # Any question about axes comes before the first copy.
-            plans = [array.plan(axes) for array in arrays]
-            return [add(project, progress) for add in plans]
-
-        def done(names: list[str]) -> None:
-            self._controller.canvas.picture.borrowed |= dict(zip(names, groups, strict=True))
-            self._controller.go_to(names[0])
-            self._controller.canvas.reload()
-
-        self._gather(fill, done)
+        self.gather(_adding(paths), self._note_added)
 
     def save_as(self) -> None:
         if (project := self._controller.project) is None:
@@ -104,14 +84,14 @@ class Opener(QObject):
         """Find the projects to go on with, and pass their captions by folder."""
         self._controller.workers.submit(Job("earlier", lambda: lambda _: _earlier(), done))
 
-    def _gather(
+    def gather(
         self, fill: Fill, done: Callable[[Any], object], origin: str | None = None, axes: Answers = ()
     ) -> None:
         """Fill the open project, or a new one if there is none or `origin` is given."""
 
         def ask(error: AmbiguousAxes) -> None:
-            if chosen := user_layers.ask_axes(self._parent, error):
-                self._gather(fill, done, origin, (*axes, chosen))
+            if chosen := dialogs.axes(self._parent, error):
+                self.gather(fill, done, origin, (*axes, chosen))
 
         def make(progress: Progress) -> tuple[Project, Any]:
             from rtm_core import Project

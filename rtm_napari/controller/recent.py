@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from rtm_core import RtmError
-from rtm_napari.reader import project_folder
 
 _KEPT = 12
 
@@ -35,3 +34,9 @@ def _file() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("rtm-napari", appauthor=False) / "recent.json"
+
+
+def project_folder(path: Path) -> Path | None:
+    """The project that `path` is the folder or the project.json of."""
+    folder = path.parent if path.name == "project.json" else path
+    return folder if (folder / "project.json").is_file() else None

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import itertools
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Layer
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject
 
 from rtm_core import RtmError
-from rtm_core.images import Window
-from rtm_napari.controller.jobs import delay
+from rtm_napari.controller.controller import Controller
 from rtm_napari.layers import warm_up
 from rtm_napari.layers.frames import Frame
 from rtm_napari.layers.maps import Maps, Ready, ready_map
-from rtm_napari.layers.marker import mark
 from rtm_napari.layers.overlays import Overlays
 from rtm_napari.layers.picture import Picture, Pixels
 from rtm_napari.layers.shelf import TRANSFORM, Shelf
 from rtm_napari.layers.strokes import Strokes
+from rtm_napari.layers.undo import UndoRouter
+from rtm_napari.napari_compat import make_gl_current, screen_size
+from rtm_napari.widgets.controls import delay
 
 if TYPE_CHECKING:
     from rtm_core.project import Snapshot
-    from rtm_napari.controller.controller import Controller
 
 Position = tuple[float, float]
 _CAMERA_REST_MS = 200
@@ -33,8 +32,10 @@ _CLOSE_UP = 1536
 
 
 class Canvas(QObject):
-    shown = Signal()
-    """The layers now show the controller's image."""
+    @classmethod
+    def of(cls, controller: Controller) -> Canvas:
+        """The controller's canvas, made if need be."""
+        return controller.findChild(cls) or cls(controller)
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
@@ -42,16 +43,21 @@ class Canvas(QObject):
         self.shelf = Shelf(self._viewer)
         self.picture = Picture(self.shelf)
         self.strokes = Strokes(controller, self.shelf)
-        self.maps = Maps(controller, self.shelf)
+        self.maps = Maps(controller, self.shelf, self.strokes)
         self.overlays = Overlays(controller, self.shelf)
-        self.plane = 0
+        self.history = UndoRouter(controller, self.strokes)
         self._pixels: Pixels | None = None
         self._moving = False
         self._hidden: list[Layer] = []
         self._rest = delay(controller, self._follow_camera, _CAMERA_REST_MS)
         for event, slot in self._viewer_events():
             event.connect(slot)
-        self.strokes.painted.connect(lambda: mark(controller, None))
+        self.strokes.painted.connect(lambda: self.overlays.mark(None))
+        controller.image_wanted.connect(self.show)
+        controller.project_changed.connect(self.reload)
+        controller.resumed.connect(self.redraw)
+        controller.leaving.connect(self._leave)
+        controller.closed.connect(self._close)
         controller.model_changed.connect(self.redraw)
         controller.legend_changed.connect(self._follow_legend)
         controller.selection_changed.connect(self._follow_selection)
@@ -60,10 +66,6 @@ class Canvas(QObject):
     def frame(self) -> Frame | None:
         return self.shelf.frame
 
-    @property
-    def camera(self) -> Any:
-        return getattr(self._viewer, "scene", self._viewer).camera
-
     def show(self, name: str, plane: int, position: Position | None = None, again: bool = False) -> None:
         """Load an image in a worker, unless it is open already and `again` is false."""
         self.strokes.flush()
@@ -71,7 +73,7 @@ class Canvas(QObject):
         if is_open and not again:
             self._controller.cancel("image")
             self._move_to(plane, position)
-            mark(self._controller, position)
+            self.overlays.mark(position)
             return
 
         def load(snapshot: Snapshot, _: object) -> tuple[Pixels | RtmError, Ready | None]:
@@ -87,6 +89,8 @@ class Canvas(QObject):
     def reload(self) -> None:
         if self._controller.image is not None:
             self.show(self._controller.image, self._controller.plane, again=True)
+        else:
+            self.clear()
 
     def redraw(self) -> None:
         """Compute the derived layers again."""
@@ -103,7 +107,11 @@ class Canvas(QObject):
             self.picture.remove()
         self._pixels = self.shelf.frame = None
 
-    def close(self) -> None:
+    def _leave(self) -> None:
+        self.clear()
+        self.picture.give_back()
+
+    def _close(self) -> None:
         self._rest.stop()
         self.strokes.stop()
         self.maps.stop()
@@ -131,20 +139,6 @@ class Canvas(QObject):
         height, width = self._pixels.shape
         return (int(row), int(column)) if 0 <= row < height and 0 <= column < width else None
 
-    def seen(self) -> Window:
-        """The pixels of the open image that are on screen."""
-        assert self._pixels is not None and self.shelf.reference is not None
-        reach = np.divide(self._screen_size(), 2 * self.camera.zoom)
-        corners = []
-        for signs in itertools.product((-1, 1), repeat=2):
-            world = np.array(self._viewer.dims.point, float)
-            world[list(self._viewer.dims.displayed[-2:])] = self.camera.center[-2:] + reach * signs
-            corners.append(self.shelf.reference.world_to_data(world)[-2:])
-        limit = np.array(self._pixels.shape)
-        first = np.clip(np.min(corners, axis=0), 0, limit - 1).astype(int)
-        last = np.clip(np.max(corners, axis=0) + 1, first + 1, limit).astype(int)
-        return Window(*first.tolist(), *last.tolist())
-
     def _arrive(
         self, plane: int, position: Position | None, loaded: tuple[Pixels | RtmError, Ready | None]
     ) -> None:
@@ -165,7 +159,7 @@ class Canvas(QObject):
     def _present(self, pixels: Pixels, ready: Ready | None, plane: int, position: Position | None) -> None:
         self.strokes.flush()
         before, place = self._pixels, self._place()
-        self._pixels, self._moving = pixels, True
+        self._pixels, self.shelf.shape, self._moving = pixels, pixels.shape, True
         try:
             self._refer_to(self.picture.show(pixels))
             if (
@@ -178,10 +172,10 @@ class Canvas(QObject):
             self._move_to(plane, position, fresh=before is None or before.name != pixels.name)
         finally:
             self._moving = False
-        mark(self._controller, position)
+        self.overlays.mark(position)
         self.maps.update(ready)
         self.overlays.update()
-        self.shown.emit()
+        self._controller.announce()  # Another program may have changed the project meanwhile.
 
     def _move_to(self, plane: int, position: Position | None, fresh: bool = False) -> None:
         assert self._pixels is not None and self.shelf.reference is not None
@@ -189,10 +183,10 @@ class Canvas(QObject):
         leading = np.unravel_index(plane, pixels.plane_shape) if pixels.plane_shape else ()
         world = self.shelf.reference.data_to_world([*leading, *(position or (0, 0))])
         if position is not None and not self._in_full_view():
-            if (across := min(self.seen().shape)) > _CLOSE_UP:
-                self.camera.zoom *= across / _CLOSE_UP
+            if (across := min(self.shelf.seen().shape)) > _CLOSE_UP:
+                self.shelf.camera.zoom *= across / _CLOSE_UP
             self._look_at(world)
-        moved, self.plane = plane != self.plane, plane
+        moved, self.shelf.plane = plane != self.shelf.plane, plane
         reframed = self._reframe(fresh)
         if pixels.plane_shape:
             dims.set_point(range(dims.ndim - pixels.ndim, dims.ndim - 2), list(world[:-2]))
@@ -202,7 +196,7 @@ class Canvas(QObject):
 
     def _in_full_view(self) -> bool:
         assert self._pixels is not None
-        return self.seen().shape == self._pixels.shape and min(self._pixels.shape) <= _CLOSE_UP
+        return self.shelf.seen().shape == self._pixels.shape and min(self._pixels.shape) <= _CLOSE_UP
 
     def _fit(self) -> None:
         """Fill the screen with the open image, whatever other layers there are."""
@@ -210,20 +204,17 @@ class Canvas(QObject):
         first, last = self.shelf.reference.extent.world
         sides = (last - first + self.shelf.reference.extent.step)[-2:]
         self._look_at((first + last) / 2)
-        self.camera.zoom = 0.95 * float(np.min(np.divide(self._screen_size(), sides)))
-
-    def _screen_size(self) -> tuple[int, int]:
-        return self._viewer.canvas.size if hasattr(self._viewer, "canvas") else self._viewer._canvas_size
+        self.shelf.camera.zoom = 0.95 * float(np.min(np.divide(screen_size(self._viewer), sides)))
 
     def _look_at(self, world: Any) -> None:
-        self.camera.center = (self.camera.center[0], *world[-2:])
+        self.shelf.camera.center = (self.shelf.camera.center[0], *world[-2:])
 
     def _place(self) -> list[list[float]] | None:
         return None if self.shelf.reference is None else self.shelf.reference.extent.world.tolist()
 
     def _reframe(self, fresh: bool = False) -> bool:
         assert self._pixels is not None
-        pixels, frame, seen = self._pixels, self.frame, self.seen()
+        pixels, frame, seen = self._pixels, self.frame, self.shelf.seen()
         wanted = Frame.around(pixels.name, pixels.plane_shape, pixels.shape, seen)
         if not fresh and frame and (frame == wanted or (not self._moving and frame.serves(wanted, seen))):
             return False
@@ -247,7 +238,7 @@ class Canvas(QObject):
         assert reference is not None
         leading = np.round(reference.world_to_data(self._viewer.dims.point)[:-2]).astype(int)
         plane = int(np.ravel_multi_index(tuple(leading), pixels.plane_shape, mode="clip"))
-        if plane != self.plane and self._controller.image == pixels.name:
+        if plane != self.shelf.plane and self._controller.image == pixels.name:
             self._controller.go_to(pixels.name, plane)
 
     def _on_transform(self) -> None:
@@ -258,7 +249,7 @@ class Canvas(QObject):
     def _on_removing(self) -> None:
         self.strokes.flush()
         # napari frees the layer's textures in whichever GL context is current, after which Mesa can crash.
-        self._viewer.window._qt_viewer.canvas.native.makeCurrent()
+        make_gl_current(self._viewer)
 
     def _refer_to(self, layer: Layer | None) -> None:
         for name in TRANSFORM:
@@ -278,8 +269,8 @@ class Canvas(QObject):
 
     def _viewer_events(self) -> list[tuple[Any, Any]]:
         return [
-            (self.camera.events.zoom, self._on_camera),
-            (self.camera.events.center, self._on_camera),
+            (self.shelf.camera.events.zoom, self._on_camera),
+            (self.shelf.camera.events.center, self._on_camera),
             (self._viewer.dims.events.point, self._on_sliders),
             (self._viewer.layers.events.removing, self._on_removing),
         ]

@@ -12,6 +12,7 @@ from rtm_core.arrays import Array
 from rtm_core.images import Window
 from rtm_core.progress import Progress
 from rtm_napari.controller.controller import Controller
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.layers.frames import Frame
 
 if TYPE_CHECKING:
@@ -22,15 +23,15 @@ _ELLIPSE_CORNERS = 90
 
 def start_drawing(controller: Controller) -> Shapes:
     layer = controller.viewer.add_shapes(name="Area to exclude", edge_color="red", face_color="#ff000055")
-    if controller.canvas.shelf.reference is not None:
-        layer.units = controller.canvas.shelf.reference.units[-2:]
+    if (image := Canvas.of(controller).shelf.reference) is not None:
+        layer.units = image.units[-2:]
     layer.mode = "add_polygon_lasso"
     return layer
 
 
 def exclude_shapes(controller: Controller, shapes: Shapes) -> None:
     """Exclude what the shapes cover, in every plane of the open image."""
-    name, image = controller.image, controller.canvas.shelf.reference
+    name, image = controller.image, Canvas.of(controller).shelf.reference
     if name is None or image is None:
         return
     outlines = [

@@ -9,17 +9,11 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images import Window
+from rtm_napari.controller.controller import is_whole
 
-WHOLE_PIXELS = 4096 * 4096
-WHOLE_SIDE = 8192
-"""Planes within both limits are always held whole."""
 SCREEN_CELLS = 2048
-"""Otherwise the screen's longer side is at most this many cells, which is finer than it can show."""
+"""On a huge plane, the screen's longer side is at most this many cells: finer than it can show."""
 BLOCK = 1024
-
-
-def is_whole(shape: tuple[int, int]) -> bool:
-    return math.prod(shape) <= WHOLE_PIXELS and max(shape) <= WHOLE_SIDE
 
 
 @dataclass(frozen=True)
@@ -65,10 +59,7 @@ class Frame:
         return values[-window.top % self.step :: self.step, -window.left % self.step :: self.step]
 
     def blocks(self) -> Iterator[Window]:
-        whole = self.window
-        for top in range(whole.top, whole.bottom, BLOCK):
-            for left in range(whole.left, whole.right, BLOCK):
-                yield Window(top, left, min(top + BLOCK, whole.bottom), min(left + BLOCK, whole.right))
+        return self.window.split(BLOCK)
 
     def shrink(self, labels: Array) -> Array:
         """A block's labels as cells. Unlike `sample`, it keeps strokes thinner than a cell."""
@@ -81,7 +72,7 @@ class Frame:
         return cells.repeat(self.step, 0).repeat(self.step, 1)[: block.shape[0], : block.shape[1]]
 
 
-class Planes:
+class LazyStack:
     """A stack that napari can slice and paint, holding only the planes that were asked for."""
 
     def __init__(self, plane_shape: tuple[int, ...], like: Array, plane: Callable[[int], Array]) -> None:

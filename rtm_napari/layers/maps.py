@@ -11,13 +11,14 @@ from napari.layers import Layer
 from rtm_core import RtmError
 from rtm_core.arrays import Array
 from rtm_core.images import Window
-from rtm_napari.controller.jobs import delay
+from rtm_napari.controller.controller import Controller
 from rtm_napari.layers.overlays import Cells, Drawing, stream
 from rtm_napari.layers.shelf import Rank, Sheet, Shelf, label_colors
+from rtm_napari.layers.strokes import Strokes
+from rtm_napari.widgets.controls import delay
 
 if TYPE_CHECKING:
     from rtm_core.project import Snapshot
-    from rtm_napari.controller.controller import Controller
 
 CHANNEL = "maps"
 _OPACITY = 0.6
@@ -34,7 +35,11 @@ def ready_map(snapshot: Snapshot, name: str, plane: int) -> Ready | None:
     # Whatever is wrong with the image or the model is reported when the map is computed the slow way.
     with suppress(RtmError):
         model, (tile, *others) = snapshot.state.model, snapshot.tiles(name, plane)
-        if model and not others and snapshot.documents.at_hand(snapshot.documents.key(tile)):
+        if (
+            model
+            and not others
+            and snapshot.segmenter.documents.at_hand(snapshot.segmenter.documents.key(tile))
+        ):
             return Ready(model, snapshot.topic_map(name, plane))
     return None
 
@@ -42,8 +47,8 @@ def ready_map(snapshot: Snapshot, name: str, plane: int) -> Ready | None:
 class Maps:
     """Where the Classes layer draws a named topic, the Topics layer is clear, so that colours never mix."""
 
-    def __init__(self, controller: Controller, shelf: Shelf) -> None:
-        self._controller = controller
+    def __init__(self, controller: Controller, shelf: Shelf, strokes: Strokes) -> None:
+        self._controller, self._shelf, self._strokes = controller, shelf, strokes
         self.topics = Drawing(Sheet(shelf, "Topics", Rank.TOPICS, opacity=_OPACITY))
         self.classes = Drawing(Sheet(shelf, "Classes", Rank.CLASSES, opacity=_OPACITY))
         self.topics.sheet.made = self._lock
@@ -55,7 +60,7 @@ class Maps:
     def update(self, ready: Ready | None = None) -> None:
         """Compute the maps for a new model, image or frame, unless they came `ready` with the image."""
         controller, project = self._controller, self._controller.project
-        frame, plane = controller.canvas.frame, controller.canvas.plane
+        frame, plane = self._shelf.frame, self._shelf.plane
         if frame is None or project is None or project.state.model is None:
             self.clear()
         elif ready and ready.model == project.state.model and self.topics.sheet.layer is not None:
@@ -69,14 +74,15 @@ class Maps:
         else:
             for drawing in (self.topics, self.classes):
                 drawing.move(frame, plane)
-            stream(controller, CHANNEL, _topic_map, self._draw, urgent=True)
+            stream(controller, self._shelf, CHANNEL, _topic_map, self._draw, urgent=True)
 
     def follow_legend(self) -> None:
         """Show new names and colours, which takes no inference."""
         project = self._controller.project
-        lookup = np.zeros_like(self._lookup)
-        for topic in project.topics if project else ():
-            lookup[topic.id] = 0 if topic.ignored else topic.class_id or 0
+        lookup = np.zeros_like(self._lookup)  # The map on screen may still hold topics that have gone.
+        if project:
+            table = project.legend.lookup()
+            lookup[: len(table)] = table
         changed, self._lookup = not np.array_equal(lookup, self._lookup), lookup
         self.recolor()
         if changed:
@@ -100,7 +106,7 @@ class Maps:
 
     def describe(self, pixel: tuple[int, int] | None) -> str:
         """In words, what the maps show at a pixel."""
-        project, frame, values = self._controller.project, self._controller.canvas.frame, self.topics.values
+        project, frame, values = self._controller.project, self._shelf.frame, self.topics.values
         if project is None or frame is None or values is None or pixel is None:
             return ""
         cell = np.subtract(pixel, (frame.window.top, frame.window.left)) // frame.step
@@ -155,7 +161,7 @@ class Maps:
 
     def _lock(self, layer: Layer) -> None:
         """Paint on a prediction would vanish at the next retrain, so the brush moves to the strokes."""
-        layer.events.mode.connect(self._controller.canvas.strokes.take_over)
+        layer.events.mode.connect(self._strokes.take_over)
 
     def _watch_classes(self, layer: Layer) -> None:
         self._lock(layer)

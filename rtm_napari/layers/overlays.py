@@ -12,19 +12,23 @@ from qtpy.QtCore import QObject, Signal
 
 from rtm_core.arrays import Array
 from rtm_core.images import Window
+from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
+from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.jobs import LONG_PATIENCE
 from rtm_napari.layers.frames import Frame
-from rtm_napari.layers.shelf import Kind, Rank, Sheet, Shelf
+from rtm_napari.layers.shelf import Kind, Rank, Sheet, Shelf, label_colors
 
 if TYPE_CHECKING:
     from rtm_core.project import Snapshot
-    from rtm_napari.controller.controller import Controller
 
 Compute = Callable[["Snapshot", str, int, Window], Array | None]
 """From a snapshot, an image, a plane and a window to the values over that window, or None for nothing."""
 Cells = tuple[slice, slice]
 _QUICK_PIXELS = 2048 * 2048
+RING = "Look here"
+_RING_SHARE = 0.05
+"""Its radius, as a share of the screen."""
 
 
 class Drawing:
@@ -78,13 +82,14 @@ class Drawing:
 
 def stream(
     controller: Controller,
+    shelf: Shelf,
     channel: str,
     compute: Compute,
     draw: Callable[[Cells, Array], None],
     urgent: bool = False,
 ) -> None:
     """Compute over the open frame in a worker, and hand each tile's cells to `draw`."""
-    frame, plane, seen = controller.canvas.frame, controller.canvas.plane, controller.canvas.seen()
+    frame, plane, seen = shelf.frame, shelf.plane, shelf.seen()
     if frame is None or controller.project is None or frame.image not in controller.project.images:
         return
 
@@ -96,7 +101,7 @@ def stream(
 
         tiles = snapshot.tiles(frame.image, plane, frame.window)
         tiles.sort(key=lambda tile: math.dist(_middle(tile.core), _middle(seen)))
-        yield from filter(None, snapshot.map_tiles(piece, tiles, progress))
+        yield from filter(None, map_in_order(piece, tiles, progress, "Segmenting"))
 
     def done(item: tuple[Cells, Array]) -> None:
         draw(*item)
@@ -132,7 +137,8 @@ class Overlays(QObject):
         self._controller, self._shelf = controller, shelf
         self._overlays: dict[str, _Overlay] = {}
 
-    def show(self, name: str, compute: Compute, kind: Kind, style: dict[str, Any]) -> None:
+    def show(self, name: str, compute: Compute, kind: Kind = "labels", **style: Any) -> None:
+        """Keep a layer of `compute(snapshot, image, plane, window)` up to date. `style` goes to napari."""
         fine, old = style.pop("fine", False), self._overlays.get(name)
         if old is None:
             usual = {"colormap": "magma", "opacity": 0.7} if kind == "image" else {}
@@ -142,6 +148,24 @@ class Overlays(QObject):
         self._overlays[name] = _Overlay(_as_labels(compute) if kind == "labels" else compute, drawing, fine)
         drawing.sheet.restyle(visible=True, **style if old else {})
         self._update(name)
+
+    def mark(self, position: tuple[float, float] | None) -> None:
+        """Ring a pixel of the open plane, or with None remove the ring."""
+        if position is None:
+            self.conceal(RING)
+            return
+        place = self._controller.image, self._controller.plane
+        radius = max(4.0, _RING_SHARE * max(self._shelf.seen().shape))
+
+        def ring(snapshot: object, image: str, plane: int, window: Window) -> Array | None:
+            if (image, plane) != place:
+                return None
+            rows, columns = np.ogrid[window.slices]
+            outside = (np.hypot(rows - position[0], columns - position[1]) - radius) / max(1, radius / 10)
+            # White inside black shows on any image.
+            return np.select([outside < 0, outside < 1, outside < 2], [0, 1, 2]).astype(np.uint8)
+
+        self.show(RING, ring, opacity=1.0, colormap=label_colors({1: "#ffffff", 2: "#000000"}))
 
     def conceal(self, name: str) -> None:
         """Make a layer invisible. Removing it would stall the window, as napari then collects garbage."""
@@ -172,12 +196,12 @@ class Overlays(QObject):
             self.visibility_changed.emit(name, visible)
 
     def _update(self, name: str) -> None:
-        canvas, overlay = self._controller.canvas, self._overlays[name]
+        shelf, overlay = self._shelf, self._overlays[name]
         self._controller.cancel(f"overlay {name}")
-        if canvas.frame is not None:
-            overlay.drawing.move(canvas.frame, canvas.plane)
-            if overlay.visible and (canvas.frame.step == 1 or not overlay.fine):
-                stream(self._controller, f"overlay {name}", overlay.compute, overlay.drawing.write)
+        if shelf.frame is not None:
+            overlay.drawing.move(shelf.frame, shelf.plane)
+            if overlay.visible and (shelf.frame.step == 1 or not overlay.fine):
+                stream(self._controller, shelf, f"overlay {name}", overlay.compute, overlay.drawing.write)
 
 
 def _as_labels(compute: Compute) -> Compute:

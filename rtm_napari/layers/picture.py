@@ -68,8 +68,8 @@ class Picture:
         usable = theirs and all(
             layer in layers and tuple(layer.level_shapes[0]) == wanted for layer in theirs
         )
-        for name, group in self.borrowed.items():
-            for layer in group:
+        for name, own in self.borrowed.items():
+            for layer in own:
                 layer.visible = bool(usable) and name == pixels.name
         if usable:
             self.remove()
@@ -88,8 +88,8 @@ class Picture:
 
     def give_back(self) -> None:
         """Stop hiding the user's layers."""
-        for group in self.borrowed.values():
-            for layer in group:
+        for own in self.borrowed.values():
+            for layer in own:
                 layer.visible = True
         self.borrowed = {}
 

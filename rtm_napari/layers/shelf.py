@@ -1,5 +1,6 @@
 """The plugin's own layers, which the user may rename, move or delete at any time."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
@@ -12,7 +13,9 @@ from napari.utils.colormaps import CyclicLabelColormap
 from napari.utils.colormaps.standardize_color import transform_color
 
 from rtm_core.arrays import Array
-from rtm_napari.layers.frames import Frame, Planes
+from rtm_core.images import Window
+from rtm_napari.layers.frames import Frame, LazyStack
+from rtm_napari.napari_compat import screen_size
 
 Kind = Literal["labels", "image"]
 TRANSFORM = ("scale", "translate", "rotate", "shear", "affine", "units")
@@ -36,7 +39,27 @@ class Shelf:
         self.reference: Layer | None = None
         """The image layer whose transform the derived layers carry."""
         self.frame: Frame | None = None
+        self.plane, self.shape = 0, (1, 1)
+        """Of the image that is shown, which lags behind the controller's while the next one loads."""
         self._ranks: dict[Layer, Rank] = {}
+
+    @property
+    def camera(self) -> Any:
+        return getattr(self.viewer, "scene", self.viewer).camera
+
+    def seen(self) -> Window:
+        """The pixels of the open image that are on screen."""
+        assert self.reference is not None
+        reach = np.divide(screen_size(self.viewer), 2 * self.camera.zoom)
+        corners = []
+        for signs in itertools.product((-1, 1), repeat=2):
+            world = np.array(self.viewer.dims.point, float)
+            world[list(self.viewer.dims.displayed[-2:])] = self.camera.center[-2:] + reach * signs
+            corners.append(self.reference.world_to_data(world)[-2:])
+        limit = np.array(self.shape)
+        first = np.clip(np.min(corners, axis=0), 0, limit - 1).astype(int)
+        last = np.clip(np.max(corners, axis=0) + 1, first + 1, limit).astype(int)
+        return Window(*first.tolist(), *last.tolist())
 
     def holds(self, layer: Layer | None) -> bool:
         return layer in self._ranks and layer in self.viewer.layers
@@ -106,7 +129,7 @@ class Sheet:
 
     def show(self, frame: Frame, like: Array, plane: Callable[[int], Array]) -> Layer:
         """Show the arrays that `plane` returns, each with the shape and type of `like`."""
-        data = Planes(frame.plane_shape, like, plane) if frame.plane_shape else plane(0)
+        data = LazyStack(frame.plane_shape, like, plane) if frame.plane_shape else plane(0)
         layer = self.layer
         if layer is not None and layer.ndim == len(frame.plane_shape) + 2:
             self._shelf.place(layer)

@@ -16,12 +16,13 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from rtm_core import RtmError
 from rtm_core.arrays import Array
 from rtm_core.images import Window
+from rtm_napari.controller.controller import Controller
 from rtm_napari.layers.frames import Frame
 from rtm_napari.layers.shelf import Rank, Sheet, Shelf, label_colors
+from rtm_napari.napari_compat import forget_history, is_mid_stroke
 
 if TYPE_CHECKING:
     from rtm_core import Project
-    from rtm_napari.controller.controller import Controller
 
 NAME = "My labels"
 _AUTOSAVE_MS = 500
@@ -110,6 +111,8 @@ class Strokes(QObject):
         self._colors: dict[int, str] | None = None
         self._timer = QTimer(self)
         self._timer.timeout.connect(self.flush)
+        controller.flushing.connect(self.flush)
+        controller.edited.connect(self.reload)
 
     @property
     def layer(self) -> Labels | None:
@@ -118,7 +121,7 @@ class Strokes(QObject):
     @property
     def painting(self) -> bool:
         """Whether a stroke is under way."""
-        return self.layer is not None and self.layer._block_history
+        return self.layer is not None and is_mid_stroke(self.layer)
 
     def show(self, frame: Frame) -> Labels:
         """Move to another image or frame. Its undo history starts empty."""
@@ -166,6 +169,7 @@ class Strokes(QObject):
             self._name_unknown_classes(project)
         for page in self._pages.values():
             self._unsent.extend(page.take())
+        self._controller.strokes_waiting = self._controller.changing and bool(self._unsent)
         if self._controller.changing:
             return not self._unsent
         sent = bool(self._unsent)
@@ -233,8 +237,7 @@ class Strokes(QObject):
 
     def _forget_history(self) -> None:
         if self.layer is not None:
-            # There is no public way, and assigning `data` keeps the history.
-            self.layer._reset_history()
+            forget_history(self.layer)
 
     def _adopt_assigned_data(self) -> None:
         """Copy in an array that a script or another plugin assigned to the layer."""

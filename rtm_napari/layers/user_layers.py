@@ -17,23 +17,24 @@ from qtpy.QtWidgets import QWidget
 from rtm_core import RtmError
 from rtm_core.images import AmbiguousAxes, resolve_axes
 from rtm_core.progress import Progress
+from rtm_napari.controller.controller import Controller
+from rtm_napari.controller.opener import Answers, Opener
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.samples import SAMPLE_FOLDER_KEY
 from rtm_napari.widgets import dialogs
-from rtm_napari.widgets.controls import plural
+from rtm_napari.widgets.text import plural
 
 if TYPE_CHECKING:
     from rtm_core import Project
-    from rtm_napari.controller.controller import Controller
 
 CHANNELS, SEPARATE = "Channels of one image", "Separate images"
-_AXIS_WORDS = {"C": "channels", "S": "channels", "Z": "planes", "T": "time points", "Q": "planes"}
 
 
 def candidates(controller: Controller) -> list[Image]:
     """The image layers that are neither the plugin's nor in the project already."""
-    canvas = controller.canvas
+    canvas = Canvas.of(controller)
     images = controller.project.images if controller.project else ()
-    taken = {layer for name, group in canvas.picture.borrowed.items() if name in images for layer in group}
+    taken = {layer for name, own in canvas.picture.borrowed.items() if name in images for layer in own}
     return [
         layer
         for layer in controller.viewer.layers
@@ -42,19 +43,19 @@ def candidates(controller: Controller) -> list[Image]:
     ]
 
 
-def ask_groups(parent: QWidget, layers: list[Image]) -> list[list[Image]] | None:
+def ask_images(parent: QWidget, layers: list[Image]) -> list[list[Image]] | None:
     """The layers of each image. Grey layers that lie exactly on one another may be its channels."""
     by_place = defaultdict(list)
     for layer in layers:
         place = tuple(layer.level_shapes[0]), layer.extent.world.tobytes(), layer.rgb and id(layer)
         by_place[place].append(layer)
-    groups: list[list[Image]] = []
+    chosen: list[list[Image]] = []
     for alike in by_place.values():
         by_file = defaultdict(list)
         for layer in alike:
             by_file[layer.source.path].append(layer)
         if None not in by_file and (len(by_file) < len(alike) or len(alike) == 1):
-            groups += by_file.values()
+            chosen += by_file.values()
             continue
         answer: str | None = CHANNELS
         if len(alike) > 1:
@@ -64,19 +65,8 @@ def ask_groups(parent: QWidget, layers: list[Image]) -> list[list[Image]] | None
             answer = dialogs.choice(parent, question, [CHANNELS, SEPARATE][:: 1 if likely else -1])
         if answer is None:
             return None
-        groups += [alike] if answer == CHANNELS else [[layer] for layer in alike]
-    return groups
-
-
-def ask_axes(parent: QWidget, error: AmbiguousAxes) -> str | None:
-    def described(axes: str) -> str:
-        sizes = zip(error.shape, axes, strict=True)
-        return ", ".join(f"{size} {_AXIS_WORDS[axis]}" for size, axis in sizes if axis in _AXIS_WORDS)
-
-    answers = {f"{described(axes)} ({axes})": axes for axes in error.candidates}
-    question = f"{error.path.name} has the shape {' × '.join(map(str, error.shape))}. What does it hold?"
-    answer = dialogs.choice(parent, question, list(answers))
-    return answers[answer] if answer else None
+        chosen += [alike] if answer == CHANNELS else [[layer] for layer in alike]
+    return chosen
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,3 +153,23 @@ def _link(file: Path, axes: str | None, project: Project, progress: Progress) ->
         name for name in (*added.added, *project.images) if project.path(name).resolve() == file.resolve()
     )
     return next(known)
+
+
+def use_layers(controller: Controller, opener: Opener, parent: QWidget) -> None:
+    """Add the image layers that the user opened in napari."""
+    chosen = ask_images(parent, candidates(controller))
+    if not chosen:
+        return
+    arrays = [Frozen.of(own) for own in chosen]
+
+    def fill(project: Project, progress: Progress, axes: Answers) -> list[str]:
+        # Any question about axes comes before the first copy.
+        plans = [array.plan(axes) for array in arrays]
+        return [add(project, progress) for add in plans]
+
+    def done(names: list[str]) -> None:
+        Canvas.of(controller).picture.borrowed |= dict(zip(names, chosen, strict=True))
+        controller.go_to(names[0])
+        Canvas.of(controller).reload()
+
+    opener.gather(fill, done)

@@ -10,8 +10,9 @@ from rtm_napari.controller.controller import LEARN, Controller
 from rtm_napari.controller.opener import Opener
 from rtm_napari.panels import guide
 from rtm_napari.widgets import dialogs
-from rtm_napari.widgets.controls import button, explain, plain_label, plural, row
+from rtm_napari.widgets.controls import button, explain, row
 from rtm_napari.widgets.step import set_state
+from rtm_napari.widgets.text import plain_label, plural
 
 Offers = Mapping[str, tuple[str, Callable[[], object]]]
 """By button text, its tooltip and what it does."""
@@ -71,7 +72,7 @@ class Banner(QFrame):
     def _hint(self) -> str:
         if learning := self._controller.workers.jobs(LEARN):
             return f"{learning[0].title}… You can go on looking and painting meanwhile."
-        return guide.next_step(self._controller.project)[1]
+        return guide.advice(self._controller.project)
 
     def _on_busy(self) -> None:
         if self._controller.workers.jobs(LEARN):

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QObject
 
 from rtm_core.project.insight import Place, Region, region_thumbnail
+from rtm_napari.controller.controller import Controller
 from rtm_napari.panels.pictures import Pictures
 from rtm_napari.panels.watching import Surveys
-
-if TYPE_CHECKING:
-    from rtm_napari.controller.controller import Controller
 
 
 def region_pictures(controller: Controller, side: int, parent: QObject, outlined: bool = True) -> Pictures:

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QProgressBar, QWidget
 from superqt import QElidingLabel
 
 from rtm_napari.controller.controller import PREPARE, Controller
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels.keys import KEYS
 from rtm_napari.widgets.controls import button, row
 
@@ -60,10 +61,10 @@ class Footer(QWidget):
         self.label.setText(f"{stage or job.title}…" + (f" {100 * done // total}%" if total else ""))
 
     def _on_move(self, viewer: object, event: Any) -> None:
-        self._point_at(self._controller.data_position(event.position))
+        self._point_at(Canvas.of(self._controller).data_position(event.position))
 
     def _point_at(self, pixel: tuple[int, int] | None = None) -> None:
-        topic = self._controller.canvas.maps.describe(pixel)
+        topic = Canvas.of(self._controller).maps.describe(pixel)
         pointed = topic and f"{topic}   ({KEYS['hide overlays']} hides the colours)"
         if pointed != self._pointed:
             self._pointed = pointed
@@ -71,11 +72,10 @@ class Footer(QWidget):
 
     def _find_device(self) -> None:
         def find(snapshot: Snapshot, _: object) -> str:
-            if snapshot.feature_settings.features != "deep":
-                return "Classic features, running on CPU"
-            from rtm_core.features import device
+            from rtm_core.features import feature_kind
 
-            return f"Deep features, running on {device()}"
+            settings = snapshot.feature_settings
+            return f"{settings.features.capitalize()} features, running on {feature_kind(settings).device()}"
 
         self._controller.run("device", find, self._show_device)
 

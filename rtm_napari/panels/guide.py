@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from rtm_napari.widgets.controls import plural
+from rtm_core.project.insight import can_train, next_step
+from rtm_napari.widgets.text import plural
 
 if TYPE_CHECKING:
     from rtm_core import Project
-
-Next = Literal["open", "discover", "name", "paint", "retrain", "export"]
 
 
 def why_no_images(project: Project | None) -> str | None:
@@ -21,35 +20,30 @@ def why_no_model(project: Project | None) -> str | None:
 
 
 def why_no_training(project: Project | None) -> str | None:
-    if project is None or not project.images:
+    if project is None or not project.images or can_train(project):
         return why_no_images(project)
-    if project.categories or (project.topics and project.stale):
-        return None
-    if not project.labelled:
-        return "Paint a few strokes first."
-    if not project.topics and len(project.state.painted()) < 2:
-        return "Paint a second class first, such as the background."
-    return None
+    return (
+        "Paint a second class first, such as the background."
+        if project.labelled
+        else "Paint a few strokes first."
+    )
 
 
-def next_step(project: Project | None) -> tuple[Next, str]:
-    if project is None or not project.images:
-        return "open", "Open a folder of images, or try the sample."
-    if project.stale and not why_no_training(project):
-        if not project.topics:
-            return "retrain", "Press Train to spread your labels to every image."
+_ADVICE = {
+    "open": "Open a folder of images, or try the sample.",
+    "discover": "Press Discover to sort all the images into topics: areas that look alike.",
+    "name": "Type a name beside each topic that you recognise. Topics may share a name.",
+    "paint": "Paint a few strokes of at least two classes, or press Discover.",
+    "retrain": "Press Train to spread your labels to every image.",
+    "export": "Look through the images, and paint where the classes are wrong. Then export.",
+}
+
+
+def advice(project: Project | None) -> str:
+    step = next_step(project)
+    if project and step == "retrain" and project.topics:
         newer = "your labels" if project.state.model_is_current() else "the new settings"
-        return "retrain", f"Press Retrain to apply {newer} to every image."
-    if not project.topics:
-        if project.classes:
-            return "paint", "Paint a few strokes of at least two classes, or press Discover."
-        return "discover", "Press Discover to sort all the images into topics: areas that look alike."
-    unnamed = sum(not (topic.class_id or topic.ignored) for topic in project.topics)
-    if unnamed == len(project.topics):
-        return "name", "Type a name beside each topic that you recognise. Topics may share a name."
-    if unnamed and not project.labelled:
-        return (
-            "name",
-            f"{plural(unnamed, 'topic')} left to name; or go on to step 4. Unnamed areas export as 0.",
-        )
-    return "export", "Look through the images, and paint where the classes are wrong. Then export."
+        return f"Press Retrain to apply {newer} to every image."
+    if project and step == "name" and (left := len(project.legend.unnamed)) < len(project.topics):
+        return f"{plural(left, 'topic')} left to name; or go on to step 4. Unnamed areas export as 0."
+    return _ADVICE[step]

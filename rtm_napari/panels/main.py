@@ -5,9 +5,10 @@ from functools import partial
 
 from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
+from rtm_core.project.insight import next_step
 from rtm_napari.controller.controller import Controller
-from rtm_napari.controller.jobs import delay
 from rtm_napari.controller.opener import Opener
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels import guide
 from rtm_napari.panels.banner import Banner
 from rtm_napari.panels.footer import Footer
@@ -17,7 +18,7 @@ from rtm_napari.panels.steps.export import ExportPanel
 from rtm_napari.panels.steps.images import ImagesPanel
 from rtm_napari.panels.steps.paint import PaintPanel
 from rtm_napari.panels.steps.topics import TopicsPanel
-from rtm_napari.widgets.controls import button, enable
+from rtm_napari.widgets.controls import button, delay, enable
 from rtm_napari.widgets.step import Step, set_state
 
 _WORKBENCH = "Explore"
@@ -77,7 +78,7 @@ class Steps(QWidget):
             "next class": lambda: self.paint.classes.step(1),
             "previous class": lambda: self.paint.classes.step(-1),
             "retrain": self.paint.retrain.click,
-            "hide overlays": controller.canvas.toggle_overlays,
+            "hide overlays": Canvas.of(controller).toggle_overlays,
             "next to label": self.paint.suggest.click,
             "label a region": self.paint.tools.region.click,
         }
@@ -127,7 +128,7 @@ class Steps(QWidget):
 
     def _mark_next(self) -> None:
         project = self._controller.project
-        step = guide.next_step(project)[0]
+        step = next_step(project)
         enable(self.explore, guide.why_no_images(project))
         self.naming.set_next(step == "name")
         self.paint.set_next(step in ("paint", "retrain"))

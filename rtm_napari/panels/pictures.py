@@ -7,29 +7,21 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
-from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtGui import QPixmap
 
 from rtm_core import RtmError
 from rtm_core.arrays import Array
 from rtm_core.progress import Progress
+from rtm_napari.controller.controller import Controller
+from rtm_napari.widgets.drawing import as_image
 
 if TYPE_CHECKING:
     from rtm_core.project import Snapshot
-    from rtm_napari.controller.controller import Controller
 
 Render = Callable[["Snapshot", Any], Array]
 KEPT = 600
 BATCH = 16
-
-
-def as_image(pixels: Array) -> QImage:
-    """A copy of (h, w, 3) or (h, w, 4) bytes."""
-    height, width, channels = pixels.shape
-    layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
-    data = np.ascontiguousarray(pixels, np.uint8).tobytes()
-    return QImage(data, width, height, width * channels, layout).copy()
 
 
 class Pictures(QObject):

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QWidget
 
 from rtm_core.project.insight import Survey, surveying
+from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.jobs import LONG_PATIENCE
-
-if TYPE_CHECKING:
-    from rtm_napari.controller.controller import Controller
 
 CHANNEL = "survey"
 PAUSE_MS = 350

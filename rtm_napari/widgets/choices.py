@@ -6,7 +6,7 @@ from typing import Any
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QCheckBox, QComboBox
 
-from rtm_core.project.insight import Group
+from rtm_core.project import LegendItem
 from rtm_napari.widgets.controls import explain, swatch
 
 
@@ -28,10 +28,10 @@ class Choice(QComboBox):
     def value(self) -> Any:
         return self._values[self.currentIndex()] if self._values else None
 
-    def offer(self, entries: Mapping[str, Any], members: Iterable[tuple[Group, Any]] = ()) -> None:
-        """List plain entries, then groups with their swatches. The choice stays if it is still there."""
+    def offer(self, entries: Mapping[str, Any], members: Iterable[tuple[LegendItem, Any]] = ()) -> None:
+        """List plain entries, then items with their swatches. The choice stays if it is still there."""
         shown = [(text, "", value) for text, value in entries.items()]
-        shown += [(group.title, group.color, value) for group, value in members]
+        shown += [(item.title, item.color, value) for item, value in members]
         if shown != self._shown:
             previous = self.value if self._values else shown[0][2]
             self._shown, self._values = shown, [value for _, _, value in shown]

@@ -1,56 +1,21 @@
-"""Small widgets that show users' text as text, never as markup, and always carry a tooltip."""
+"""Buttons and menus that always carry a tooltip, and say why when they are disabled."""
 
 from __future__ import annotations
 
-import html
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from napari.utils.notifications import show_warning
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QObject, QTimer
 from qtpy.QtGui import QAction, QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QMenu, QPushButton, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QMenu, QPushButton, QWidget
+
+from rtm_napari.widgets.text import caption, tooltip
 
 if TYPE_CHECKING:
     from rtm_core.project import Class
 
 _PURPOSE = "rtm_purpose"
-
-
-def tooltip(text: str) -> str:
-    """Tooltip markup that shows `text` literally, wrapped."""
-    return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>"
-
-
-def literal(text: str) -> str:
-    """Text for napari's notifications, which would take <b> for markup. The joiner is invisible."""
-    return text.replace("<", "<\N{WORD JOINER}")
-
-
-def warn_skipped(reasons: Iterable[str], most: int = 4) -> None:
-    """Tell the user of the files that were left out, if there are any."""
-    if lines := list(reasons):
-        more = [f"and {len(lines) - most:,} more."] if len(lines) > most else []
-        show_warning(literal("\n".join([f"Left out {plural(len(lines), 'file')}:", *lines[:most], *more])))
-
-
-def caption(text: str) -> str:
-    """Text for a button, tab or menu entry, where a lone & would mark a shortcut."""
-    return text.replace("&", "&&")
-
-
-def plural(count: int, noun: str, nouns: str = "") -> str:
-    """For example "1 image" or "1,200 images"."""
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
-
-
-def plain_label(text: str = "", wrap: bool = True) -> QLabel:
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(wrap)
-    label.setText(text)
-    return label
 
 
 def explain(control: QWidget | QAction, purpose: str) -> None:
@@ -127,3 +92,12 @@ def swatch(color: str, side: int = 14) -> QIcon:
     icon = QIcon(pixmap)
     icon.addPixmap(pixmap, QIcon.Mode.Selected)
     return icon
+
+
+def delay(parent: QObject, call: Callable[[], object], milliseconds: int = 0) -> QTimer:
+    """A timer that calls once, however often it was started meanwhile."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(call)
+    return timer

@@ -18,7 +18,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from rtm_napari.widgets.controls import caption, plain_label, tooltip
+from rtm_core.images import AmbiguousAxes
+from rtm_napari.widgets.text import caption, plain_label, tooltip
 
 _TITLE = "Region Topics"
 
@@ -90,3 +91,17 @@ def several(parent: QWidget, question: str, items: Sequence[str], ticked: Sequen
         if accepted
         else None
     )
+
+
+_AXIS_WORDS = {"C": "channels", "S": "channels", "Z": "planes", "T": "time points", "Q": "planes"}
+
+
+def axes(parent: QWidget, error: AmbiguousAxes) -> str | None:
+    def described(order: str) -> str:
+        sizes = zip(error.shape, order, strict=True)
+        return ", ".join(f"{size} {_AXIS_WORDS[axis]}" for size, axis in sizes if axis in _AXIS_WORDS)
+
+    answers = {f"{described(order)} ({order})": order for order in error.candidates}
+    question = f"{error.path.name} has the shape {' × '.join(map(str, error.shape))}. What does it hold?"
+    answer = choice(parent, question, list(answers))
+    return answers[answer] if answer else None

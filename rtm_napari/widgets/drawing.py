@@ -1,8 +1,11 @@
 """What the painted widgets have in common: theme colours, swatches and figures."""
 
+import numpy as np
 from qtpy.QtCore import QRect, Qt
-from qtpy.QtGui import QColor, QFontMetrics, QPainter, QPalette
+from qtpy.QtGui import QColor, QFontMetrics, QImage, QPainter, QPalette
 from qtpy.QtWidgets import QWidget
+
+from rtm_core.arrays import Array
 
 CENTRE = Qt.AlignmentFlag.AlignCenter
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -41,3 +44,11 @@ def draw_message(painter: QPainter, widget: QWidget, text: str) -> None:
 def percent(share: float) -> str:
     """Never rounds a little down to nothing."""
     return "<1%" if 0 < share < 0.0095 else f"{share:.0%}"
+
+
+def as_image(pixels: Array) -> QImage:
+    """A copy of (h, w, 3) or (h, w, 4) bytes."""
+    height, width, channels = pixels.shape
+    layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
+    data = np.ascontiguousarray(pixels, np.uint8).tobytes()
+    return QImage(data, width, height, width * channels, layout).copy()

@@ -9,7 +9,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QAbstractSpinBox, QFormLayout, QWidget
 
 from rtm_core.settings import Settings
-from rtm_napari.widgets.controls import tooltip
+from rtm_napari.widgets.text import tooltip
 
 S = TypeVar("S", bound=Settings)
 _BOUNDS = {"ge": "min", "gt": "min", "le": "max", "lt": "max"}

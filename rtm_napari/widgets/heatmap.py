@@ -20,11 +20,10 @@ from qtpy.QtGui import (
 from qtpy.QtWidgets import QAbstractScrollArea, QToolTip
 
 from rtm_core.arrays import Array
-from rtm_core.project.insight import Group
-from rtm_napari.panels.pictures import as_image
-from rtm_napari.widgets.controls import tooltip
-from rtm_napari.widgets.drawing import CENTRE, LEFT, RIGHT, draw_message, draw_text, ink, ink_on
+from rtm_core.project import LegendItem
+from rtm_napari.widgets.drawing import CENTRE, LEFT, RIGHT, as_image, draw_message, draw_text, ink, ink_on
 from rtm_napari.widgets.scales import Scale
+from rtm_napari.widgets.text import tooltip
 
 SWATCH = 9
 LABEL_WIDTH = 96
@@ -36,8 +35,8 @@ SCALE_HEIGHT = 30
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    rows: Sequence[Group]
-    columns: Sequence[Group]
+    rows: Sequence[LegendItem]
+    columns: Sequence[LegendItem]
     values: Array
     scale: Scale
     describe: Callable[[int, int], str]
@@ -137,7 +136,7 @@ class Heatmap(QAbstractScrollArea):
         assert self.matrix
         metrics, (rows, columns) = self.fontMetrics(), self.matrix.values.shape
         row_labels, column_labels = (
-            min(max(metrics.horizontalAdvance(group.title) for group in members) + 6, label_width)
+            min(max(metrics.horizontalAdvance(item.title) for item in members) + 6, label_width)
             for members in (self.matrix.rows, self.matrix.columns)
         )
         least, left = metrics.height() - 2, row_labels + SWATCH + 4
@@ -188,22 +187,22 @@ def _paint_labels(painter: QPainter, matrix: Matrix, frame: _Frame) -> None:
     view, (width, height) = frame.view, (frame.cell.width(), frame.cell.height())
     left, top = view.left() - SWATCH - 2, view.top() - SWATCH - 2
     painter.setClipRect(0, view.top(), view.left(), view.height())
-    for row, group in enumerate(matrix.rows):
+    for row, item in enumerate(matrix.rows):
         y = frame.box(row, 0).top()
-        painter.fillRect(left, y + 1, SWATCH, height - 2, QColor(group.color))
-        draw_text(painter, QRect(0, y - 2, left - 3, height + 4), group.title, RIGHT)
+        painter.fillRect(left, y + 1, SWATCH, height - 2, QColor(item.color))
+        draw_text(painter, QRect(0, y - 2, left - 3, height + 4), item.title, RIGHT)
     painter.setClipRect(view.left(), 0, view.width(), view.top())
-    for column, group in enumerate(matrix.columns):
+    for column, item in enumerate(matrix.columns):
         x = frame.box(0, column).left()
-        if group.color:
-            painter.fillRect(x + 1, top, width - 2, SWATCH, QColor(group.color))
+        if item.color:
+            painter.fillRect(x + 1, top, width - 2, SWATCH, QColor(item.color))
         if frame.upright:
-            painter.drawText(QRect(x, 0, width, top if group.color else view.top()), CENTRE, group.title)
+            painter.drawText(QRect(x, 0, width, top if item.color else view.top()), CENTRE, item.title)
             continue
         painter.save()
         painter.translate(x, top - 3)
         painter.rotate(-90)
-        draw_text(painter, QRect(0, -2, top - 3, width + 4), group.title, LEFT)
+        draw_text(painter, QRect(0, -2, top - 3, width + 4), item.title, LEFT)
         painter.restore()
 
 

@@ -3,7 +3,8 @@
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QLayout, QPushButton, QVBoxLayout, QWidget
 
-from rtm_napari.widgets.controls import button, plain_label, row
+from rtm_napari.widgets.controls import button, row
+from rtm_napari.widgets.text import plain_label
 
 
 class Step(QWidget):

@@ -42,7 +42,7 @@ def load(tmp_path):
 
 
 def classes_of(masks, name="0"):
-    return [masks.legend.names.get(number) for number in masks.read(name)[12, 4::8].tolist()]
+    return [masks.meanings.names.get(number) for number in masks.read(name)[12, 4::8].tolist()]
 
 
 IDS = bands(0, 1, 4, 2)
@@ -65,13 +65,13 @@ IDS = bands(0, 1, 4, 2)
 def test_forms_keep_ids_and_gaps(load, mask, suffix):
     masks = load(mask, suffix=suffix, classes=["sky", "road", "never painted", "tree"])
     np.testing.assert_array_equal(masks.read("0"), IDS, strict=True)
-    assert masks.legend.names == {1: "sky", 2: "road", 3: "never painted", 4: "tree"}
+    assert masks.meanings.names == {1: "sky", 2: "road", 3: "never painted", 4: "tree"}
 
 
 def test_values_too_large_for_ids_are_renumbered(load):
     masks = load(bands(0, 3, 1000, 60000, dtype=np.uint16))
     assert classes_of(masks) == [None, "class 3", "class 1000", "class 60000"]
-    assert list(masks.legend.names) == [3, 4, 5]
+    assert list(masks.meanings.names) == [3, 4, 5]
 
 
 @pytest.mark.parametrize(

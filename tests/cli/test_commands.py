@@ -11,8 +11,6 @@ import pytest
 from PIL import Image
 
 from rtm_core import Project, WeightsUnavailable
-from rtm_core.features import extractor
-from rtm_core.features.deep import weights
 from rtm_napari.cli import opening
 from rtm_napari.cli.app import COMMANDS
 
@@ -34,7 +32,7 @@ def no_weights(monkeypatch):
     def fail(progress):
         raise WeightsUnavailable("Could not download model.safetensors.")
 
-    monkeypatch.setattr(extractor, "ensure_weights", fail)
+    monkeypatch.setattr("rtm_core.features.deep.features.ensure_weights", fail)
 
 
 def test_the_commands_give_the_masks_that_python_does(rtm, discovered, scenes, tmp_path):
@@ -137,7 +135,7 @@ def test_without_weights_the_flag_is_named_and_init_resumes_with_it(rtm, scenes,
 
 def test_a_weights_file_is_installed(rtm, project, monkeypatch):
     installed = []
-    monkeypatch.setattr(weights, "install_weights", installed.append)
+    monkeypatch.setattr("rtm_core.features.install_weights", installed.append)
     rtm("add", project.folder, project.folder.parent / "images", "--weights", "model.safetensors")
     assert list(map(str, installed)) == ["model.safetensors"]
 

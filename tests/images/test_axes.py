@@ -155,7 +155,7 @@ def test_slide_pyramid(tmp_path):
     slide = np.zeros((64, 4400, 3), np.uint8)
     slide[:, 2048:] = (200, 90, 160)
     options = {"photometric": "rgb", "compression": "zlib", "metadata": None}
-    description = "Aperio Image Library v12\n4400x64 |AppMag = 20|MPP = 0.499"
+    description = "Aperio Image FileWatcher v12\n4400x64 |AppMag = 20|MPP = 0.499"
     with tifffile.TiffWriter(tmp_path / "a.svs") as file:
         file.write(slide, tile=(64, 256), description=description, **options)
         file.write(slide[::16, ::16], description=description, **options)

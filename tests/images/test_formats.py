@@ -175,7 +175,7 @@ def test_sources_can_be_sent_to_workers(tmp_path):
 def test_pictures_need_no_heavy_module(tmp_path):
     Image.fromarray(RGB).save(tmp_path / "a.png")
     code = (
-        "import sys; from rtm_core.images import masks, source, writing;"
+        "import sys; from rtm_core.images import source, writing; import rtm_core.annotations.masks;"
         "source.open_image(sys.argv[1]).read();"
         "print({'tifffile', 'zarr', 'imagecodecs', 'pandas', 'scipy', 'cv2', 'dask'} & set(sys.modules))"
     )

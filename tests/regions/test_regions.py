@@ -9,7 +9,7 @@ from rtm_core.features.extractor import oversegment
 from rtm_core.regions.felzenszwalb import EIGHT_NEIGHBOURS, felzenszwalb
 from rtm_core.regions.graph import tabulate
 from rtm_core.regions.pooling import grid_means, region_means
-from rtm_core.regions.refine import pixel_labels, pixel_probabilities
+from rtm_core.regions.refine import Refinement, pixel_labels, pixel_probabilities
 from rtm_core.settings import FeatureSettings
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -78,13 +78,15 @@ def test_refinement_moves_an_outline_onto_the_edge():
     guide[:, 22:] = 200
     regions = np.repeat(np.arange(40, dtype=np.int32)[None] // 10, 20, 0)
     probabilities, groups = np.eye(2)[[0, 0, 1, 1]], np.arange(2)
-    assert (pixel_labels(regions, guide, probabilities, groups, False) == (np.arange(40) >= 20)).all()
-    refined = pixel_labels(regions, guide, probabilities, groups, True)
+    assert (pixel_labels(regions, guide, probabilities, groups, None) == (np.arange(40) >= 20)).all()
+    refined = pixel_labels(regions, guide, probabilities, groups, Refinement())
     assert (refined == (np.arange(40) >= 22)).all()
-    np.testing.assert_array_equal(pixel_probabilities(regions, guide, probabilities, True).argmax(2), refined)
+    np.testing.assert_array_equal(
+        pixel_probabilities(regions, guide, probabilities, Refinement()).argmax(2), refined
+    )
 
 
 def test_topics_of_one_class_pool_their_probability():
     regions, guide = np.array([[0, -1]], np.int32), np.zeros((1, 2, 3), np.uint8)
-    labels = pixel_labels(regions, guide, np.array([[0.4, 0.25, 0.35]]), np.array([0, 1, 1]), True)
+    labels = pixel_labels(regions, guide, np.array([[0.4, 0.25, 0.35]]), np.array([0, 1, 1]), Refinement())
     assert labels.tolist() == [[2, -1]]

@@ -84,8 +84,10 @@ def errors():
 @pytest.fixture
 def controller(viewer, errors):
     from rtm_napari.controller.controller import Controller
+    from rtm_napari.layers.canvas import Canvas
 
     controller = Controller(viewer)
+    Canvas.of(controller)
     yield controller
     controller.close()
     controller.workers.join()

@@ -6,6 +6,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLineEdit
 
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels.steps.topic_table import Column
 
 LEFT, NO_BUTTON, PLAIN = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
@@ -89,10 +90,10 @@ class User:
         self._done(wait)
 
     def _on_screen(self, pixel):
-        canvas = self.controller.canvas
+        canvas = Canvas.of(self.controller)
         image = canvas.shelf.reference
         world = np.array(image.data_to_world([0] * (image.ndim - 2) + list(pixel))[-2:])
-        down, across = (world - canvas.camera.center[-2:]) * canvas.camera.zoom
+        down, across = (world - canvas.shelf.camera.center[-2:]) * canvas.shelf.camera.zoom
         return QPointF(across + self.canvas.width() / 2, down + self.canvas.height() / 2)
 
     def _mouse(self, kind, point, button, held):

@@ -19,7 +19,7 @@ class AmbiguousZero(RtmError):
 
 
 @dataclass
-class Legend:
+class MaskClasses:
     """Classes by id, and the id for each stored value. Values not listed are unlabelled."""
 
     ids: dict[int, int] = field(default_factory=dict)
@@ -46,11 +46,11 @@ class Legend:
         return wanted_id
 
 
-def make_legend(
+def interpret(
     seen: Mapping[int, Path], voc_palette: bool, classes: ClassList, zero_is: str | None
-) -> Legend:
+) -> MaskClasses:
     """`seen` has every stored value, with a file that holds it."""
-    legend = Legend()
+    meanings = MaskClasses()
     numbers, voc_colors = _numbered(seen, classes)
     found = set(numbers.values()) - {0}
     voc = (voc_palette or voc_colors) and VOID in found and VOID not in classes.names
@@ -61,14 +61,14 @@ def make_legend(
     zero_class = None if zero_is is None or zero_is.strip().lower() in UNLABELLED else zero_is.strip()
     if voc or _is_void(found, names, zero_class):
         found.discard(VOID)
-        legend.notes.append("The value 255 is ignored, as in PASCAL VOC.")
+        meanings.notes.append("The value 255 is ignored, as in PASCAL VOC.")
     if zero_is is None and len(found) == 1 and 0 in numbers.values():
         raise AmbiguousZero(
             f"{seen[max(seen)]} and the other masks hold one value besides 0, so 0 could be a class. "
             "Give --zero-is NAME if it is (such as background), or --zero-is unlabelled."
         )
     if classes.by_position:
-        names = _fitted(names, found, zero_class, legend)
+        names = _fitted(names, found, zero_class, meanings)
     if names and (unnamed := [value for value, number in numbers.items() if number in found - set(names)]):
         raise RtmError(
             f"{seen[unnamed[0]]} holds {_described(unnamed[0])}, which the class list does not name. "
@@ -79,12 +79,12 @@ def make_legend(
     ids = {}
     for number in sorted(found | set(names)):
         fallback = colors[number] if number in colors and not voc_colors else f"class {number}"
-        ids[number] = legend.add(number, names.get(number, fallback), number in names, colors.get(number))
+        ids[number] = meanings.add(number, names.get(number, fallback), number in names, colors.get(number))
     if zero_class:
-        ids[0] = legend.add(0, zero_class, True)
-        legend.notes.append(f"The value 0 is the class {zero_class}.")
-    legend.ids = {value: ids[number] for value, number in numbers.items() if number in ids}
-    return legend
+        ids[0] = meanings.add(0, zero_class, True)
+        meanings.notes.append(f"The value 0 is the class {zero_class}.")
+    meanings.ids = {value: ids[number] for value, number in numbers.items() if number in ids}
+    return meanings
 
 
 def _is_coloured(seen: Mapping[int, Path]) -> bool:
@@ -137,11 +137,13 @@ def _is_void(found: set[int], names: Mapping[int, str], zero_class: str | None) 
     return others <= set(names) if names else zero_class is not None and max(others) < 64
 
 
-def _fitted(names: dict[int, str], found: set[int], zero_class: str | None, legend: Legend) -> dict[int, str]:
+def _fitted(
+    names: dict[int, str], found: set[int], zero_class: str | None, meanings: MaskClasses
+) -> dict[int, str]:
     """A list that starts with the class of 0 counts from 0, and the one class of a 0/255 mask is 255."""
     if names and names.get(1) == zero_class and (found == {VOID} or max(found, default=0) < max(names)):
         names = {number - 1: name for number, name in names.items() if number > 1}
-        legend.notes.append(f"The class list starts with {zero_class}, so it is counted from 0.")
+        meanings.notes.append(f"The class list starts with {zero_class}, so it is counted from 0.")
     others = [name for name in names.values() if name != zero_class]
     if len(found) == len(others) == 1 and not found <= set(names):
         return {min(found): others[0]}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rtm_core.annotations.mask_classes import AmbiguousZero, Legend, make_legend
+from rtm_core.annotations.mask_classes import AmbiguousZero, MaskClasses, interpret
 from rtm_core.annotations.mask_files import TRANSPARENT, MaskFile
 from rtm_core.annotations.pairing import pair_masks
 from rtm_core.annotations.tables import ClassList, read_class_list
@@ -23,17 +23,17 @@ __all__ = ["AmbiguousZero", "MaskSet", "open_masks"]
 
 @dataclass(frozen=True)
 class MaskSet:
-    """Masks by image name. Reading gives ids of `legend.names`, and 0 where nothing is labelled."""
+    """Masks by image name. Reading gives ids of `meanings.names`, and 0 where nothing is labelled."""
 
     files: dict[str, MaskFile]
-    legend: Legend
+    meanings: MaskClasses
     unpaired: list[Path]
 
     @property
     def notes(self) -> list[str]:
         """What the user should hear: the files left out, and how values were understood."""
         left_out = [f"No image pairs with {_listed(self.unpaired)}."] if self.unpaired else []
-        return left_out + self.legend.notes
+        return left_out + self.meanings.notes
 
     def read(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         """uint8 (h, w)."""
@@ -45,7 +45,7 @@ class MaskSet:
         return self._ids(present.tolist())[places].reshape(values.shape)
 
     def _ids(self, values: Iterable[int]) -> Array:
-        return np.array([self.legend.ids.get(value, 0) for value in values], np.uint8)
+        return np.array([self.meanings.ids.get(value, 0) for value in values], np.uint8)
 
 
 def open_masks(
@@ -74,7 +74,7 @@ def open_masks(
     files = {name: MaskFile(path, source(name)) for name, path in pairing.masks.items()}
     seen = _values(list(files.values()), progress)
     voc = all(file.has_voc_palette for file in files.values())
-    return MaskSet(files, make_legend(seen, voc, classes, zero_is), pairing.unpaired)
+    return MaskSet(files, interpret(seen, voc, classes, zero_is), pairing.unpaired)
 
 
 def _values(files: list[MaskFile], progress: Progress) -> dict[int, Path]:

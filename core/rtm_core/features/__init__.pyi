@@ -1,4 +1,4 @@
-from .deep.backbone import device
 from .deep.weights import install_weights
+from .extractor import feature_kind
 
-__all__ = ["device", "install_weights"]
+__all__ = ["feature_kind", "install_weights"]

@@ -4,23 +4,26 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays
+from rtm_core.features.channels import Views
 from rtm_core.regions.pooling import grid_means, region_means
 
+_TEXTURE_PLANES = 8
 _LEVELS = 6
 _TEXTURE_LEVELS = 4
 _POOLED_FROM = 2
 """Coarser responses are gathered on this level's grid, a quarter of the image's side."""
 
 
-def filter_bank(planes: Array, regions: Array, count: int, texture_planes: int) -> Arrays:
-    """Describe each region of smoothed `planes` (H, W, C); texture is measured on the first few.
+def filter_bank(views: Views, regions: Array) -> Arrays:
+    """Describe each region by the smoothed planes; texture is measured on the first few.
 
     colour    the planes at three scales
     relative  the same, less their mean over the image
     contrast  differences between successive scales: spots and ridges, with their sign
     texture   edge strength and elongation, in the region and around it, at four scales
     """
-    pyramid = [planes]
+    pyramid, count = [views.planes], int(regions.max()) + 1
+    texture_planes = 1 if views.is_picture else min(views.planes.shape[2], _TEXTURE_PLANES)
     for _ in range(_LEVELS - 1):
         pyramid.append(np.atleast_3d(cv2.pyrDown(pyramid[-1])))
     levels = np.split(_pool(pyramid, regions, count), _LEVELS, axis=1)

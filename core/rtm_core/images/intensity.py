@@ -14,6 +14,7 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.images.planes import Planes
 from rtm_core.images.window import Window
+from rtm_core.numerics import spread
 from rtm_core.settings import Settings
 
 Span = tuple[float, float]
@@ -99,11 +100,11 @@ def range_keys(planes: Planes) -> tuple[str, ...]:
 def _sample(planes: Planes) -> Array:
     """(pixels, channels), from a bounded number of planes and windows."""
     count, shape = math.prod(planes.plane_shape), planes.shapes[0]
-    chosen = _spread(count, SAMPLED_PLANES)
+    chosen = spread(count, SAMPLED_PLANES).tolist()
     windows = [Window.whole(shape)]
     if math.prod(shape) > 2**22:
         tops, lefts = (
-            [SAMPLED_SIDE * place for place in _spread(max(size // SAMPLED_SIDE, 1), SAMPLED_GRID)]
+            [SAMPLED_SIDE * place for place in spread(max(size // SAMPLED_SIDE, 1), SAMPLED_GRID).tolist()]
             for size in shape
         )
         squares = (Window(t, x, t + SAMPLED_SIDE, x + SAMPLED_SIDE) for t in tops for x in lefts)
@@ -118,11 +119,6 @@ def _sample(planes: Planes) -> Array:
             parts.append(pixels[:, :channels] if missing is None else pixels[~missing, :channels])
     values = np.concatenate(parts)
     return values[np.isfinite(values).any(1)]
-
-
-def _spread(count: int, most: int) -> list[int]:
-    """The middles of `most` equal parts of range(count)."""
-    return sorted({int((part + 0.5) * count / most) for part in range(most)})
 
 
 def _standards(dtype: np.dtype[Any]) -> list[Span]:

@@ -122,12 +122,14 @@ def choose_ranges(
     `known` ranges, such as a model's, are kept, and only other number types and channels are measured.
     """
     known = known or {}
-    groups: dict[tuple[str, ...], list[Planes]] = {}
+    by_keys: dict[tuple[str, ...], list[Planes]] = {}
     for source in sources:
         keys = intensity.range_keys(source.stored)
         if source.stored.raster.dtype.name not in intensity.FIXED and not set(keys) <= set(known):
-            groups.setdefault(keys, []).append(source.stored)
-    chosen = [each for group in groups.values() for each in group[:: math.ceil(len(group) / PROFILED_IMAGES)]]
+            by_keys.setdefault(keys, []).append(source.stored)
+    chosen = [
+        each for alike in by_keys.values() for each in alike[:: math.ceil(len(alike) / PROFILED_IMAGES)]
+    ]
     profiles = []
     for done, planes in enumerate(chosen):
         progress("Measuring intensities", done, len(chosen))

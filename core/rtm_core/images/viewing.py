@@ -2,23 +2,30 @@
 
 import colorsys
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
 
 from rtm_core.arrays import Array
 from rtm_core.images.decoded import recent, stamp
+from rtm_core.images.planes import Planes
 from rtm_core.images.raster import decoding
 from rtm_core.images.window import Window
-
-if TYPE_CHECKING:
-    from rtm_core.images.source import ImageSource
 
 SINGLE_LEVEL_SIDE = 4096
 """Planes up to this side are shown whole. Larger ones get a pyramid, and an overview no larger than this."""
 COARSEST_SIDE = 1024
 BLOCK = 2048
+
+
+class Viewable(Protocol):
+    """Stored planes, and how their pixels become the chosen channels from 0 to 1."""
+
+    stored: Planes
+    channels: tuple[str, ...]
+
+    def scale(self, pixels: Array) -> Array: ...
 
 
 def to_rgb(pixels: Array) -> Array:
@@ -31,7 +38,7 @@ def to_rgb(pixels: Array) -> Array:
     return np.rint(np.clip(values, 0, 1) * 255).astype(np.uint8)
 
 
-def thumbnail(source: "ImageSource", plane: int, side: int) -> Array:
+def thumbnail(source: Viewable, plane: int, side: int) -> Array:
     shapes = source.stored.shapes
     level = max((i for i, shape in enumerate(shapes) if max(shape) >= side), default=0)
     if max(shapes[level]) > SINGLE_LEVEL_SIDE:
@@ -40,14 +47,15 @@ def thumbnail(source: "ImageSource", plane: int, side: int) -> Array:
         pixels = source.stored.read(plane, Window.whole(shapes[level]), level)
     step = max(1, max(pixels.shape[:2]) // (3 * side))
     picture = Image.fromarray(to_rgb(source.scale(pixels[::step, ::step])))
-    picture.thumbnail((side, side))
-    return np.array(picture)
+    shrink = min(side / max(picture.size), 1)
+    width, height = (max(round(length * shrink), 1) for length in picture.size)
+    return np.array(picture.resize((width, height)))
 
 
-def pyramid(source: "ImageSource") -> list[Any]:
-    if max(source.shape) <= SINGLE_LEVEL_SIDE:
+def pyramid(source: Viewable) -> list[Any]:
+    if max(source.stored.shapes[0]) <= SINGLE_LEVEL_SIDE:
         level = Level(source, 0, 1)
-        return [level if source.plane_shape else level[...]]
+        return [level if source.stored.plane_shape else level[...]]
     last = len(source.stored.shapes) - 1
     halvings = math.ceil(math.log2(max(source.stored.shapes[last]) / COARSEST_SIDE))
     stored = [Level(source, level, 1) for level in range(last + 1)]
@@ -58,15 +66,15 @@ def _overview_step(shape: tuple[int, int]) -> int:
     return 2 ** max(0, math.ceil(math.log2(max(shape) / SINGLE_LEVEL_SIDE)))
 
 
-def _overview(source: "ImageSource", plane: int, level: int) -> Array:
+def _overview(source: Viewable, plane: int, level: int) -> Array:
     """A whole level thinned to a size that can be kept, since making it reads every tile."""
     shape = source.stored.shapes[level]
-    with decoding(source.path):
-        key = stamp(source.path), source.stored.axes, plane, level
+    with decoding(source.stored.raster.path):
+        key = stamp(source.stored.raster.path), source.stored.axes, plane, level
     return recent(key, lambda: _thinned(source, plane, level, Window.whole(shape), _overview_step(shape)))
 
 
-def _thinned(source: "ImageSource", plane: int, level: int, window: Window, step: int) -> Array:
+def _thinned(source: Viewable, plane: int, level: int, window: Window, step: int) -> Array:
     """Every `step`th stored pixel of the window, read block by block."""
     stored = source.stored
     shape = [math.ceil(size / step) for size in window.shape]
@@ -81,11 +89,11 @@ def _thinned(source: "ImageSource", plane: int, level: int, window: Window, step
 class Level:
     """A read-only array of every `step`th pixel of a stored level, indexed by integers and slices."""
 
-    def __init__(self, source: "ImageSource", level: int, step: int) -> None:
+    def __init__(self, source: Viewable, level: int, step: int) -> None:
         self._source, self._level, self._step = source, level, step
         sides = [math.ceil(size / step) for size in source.stored.shapes[level]]
         channels = [len(source.channels)] if len(source.channels) > 1 else []
-        self.shape = (*source.plane_shape, *sides, *channels)
+        self.shape = (*source.stored.plane_shape, *sides, *channels)
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
         self.dtype = np.dtype(np.uint8 if source.stored.raster.dtype == np.uint8 else np.float32)
 
@@ -97,8 +105,8 @@ class Level:
 
     def __getitem__(self, key: Any) -> Array:
         key = self._spelled_out(key)
-        lead = len(self._source.plane_shape)
-        planes = np.arange(self._source.planes).reshape(self._source.plane_shape)[key[:lead]]
+        lead = len(self._source.stored.plane_shape)
+        planes = np.arange(math.prod(self.shape[:lead])).reshape(self._source.stored.plane_shape)[key[:lead]]
         rows, columns = (np.arange(self.shape[axis])[key[axis]] for axis in (lead, lead + 1))
         result = np.zeros((planes.size, rows.size, columns.size, len(self._source.channels)), self.dtype)
         if result.size:

@@ -10,9 +10,6 @@ from rtm_core.model.factors.evidence import ImageRegression
 from rtm_core.model.inference import Posterior
 from rtm_core.numerics import log_sum_exp, one_hot
 
-_EVIDENCE_NATS = 25.0
-"""What an image-level score of 1 is worth, beside the mean log-likelihood of a region."""
-
 
 @dataclass(frozen=True, eq=False)
 class Categories:
@@ -25,11 +22,11 @@ class Categories:
 
     @classmethod
     def fit(
-        cls, names: tuple[str, ...], posterior: Posterior, groups: Array, generative: bool, evidence: bool
+        cls, names: tuple[str, ...], posterior: Posterior, prior_rows: Array, generative: bool, evidence: bool
     ) -> Self:
-        """`groups` (D,) is 1 + each document's category, or less for none."""
-        batch, known = posterior.batch, groups > 0
-        members = one_hot(groups[known] - 1, len(names))
+        """`prior_rows` (D,) is 1 + each document's category, or less for none."""
+        batch, known = posterior.batch, prior_rows > 0
+        members = one_hot(prior_rows[known] - 1, len(names))
         counts = members.T @ (batch.membership @ posterior.probabilities)[known] + 0.5
         base = np.zeros(counts.shape[1]) if generative else np.log(counts.sum(0) / counts.sum())
         regression = (
@@ -37,14 +34,12 @@ class Categories:
         )
         return cls(names, counts / counts.sum(1, keepdims=True), base, regression)
 
-    def classify(self, scores: Array, image: Array) -> int:
+    def classify(self, scores: Array, image: Array, nats: float) -> int:
         """Eq. 16 on one image's appearance scores (R, K), with the evidence of its descriptor (1, G)."""
         relative = scores - self.base
         likelihoods = np.exp(relative - log_sum_exp(relative)[:, None]) @ self.mixes.T
         totals = np.log(likelihoods).mean(0)
-        return int(
-            np.argmax(totals + _EVIDENCE_NATS * self.evidence.predict(image)[0] if self.evidence else totals)
-        )
+        return int(np.argmax(totals + nats * self.evidence.predict(image)[0] if self.evidence else totals))
 
     def to_arrays(self) -> Arrays:
         own = {"names": np.array(self.names), "mixes": self.mixes, "base": self.base}

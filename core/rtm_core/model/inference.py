@@ -2,28 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays
 from rtm_core.model.batch import Batch
+from rtm_core.model.factors.factor import Factor
 from rtm_core.numerics import log_sum_exp, softmax
-
-
-class Factor(Protocol):
-    """A part of the model whose term depends on the other regions' topics."""
-
-    weight: float
-
-    def update(self, posterior: Array) -> Array:
-        """Update the factor's variational parameters from φ (N, K), and give its log term (N, K)."""
-
-    def bound(self, posterior: Array) -> Array:
-        """(D,) what the factor adds to each document's bound, beyond Σ φ × term."""
-
-    def learn(self, posterior: Array) -> None:
-        """The M-step for the factor's share of the model's parameters."""
 
 
 @dataclass(frozen=True, eq=False)

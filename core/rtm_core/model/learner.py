@@ -10,7 +10,7 @@ from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.model.corpus import Corpus, Supervision
 from rtm_core.model.discovery.clusters import Discovery, free_ids
-from rtm_core.model.discovery.pool import Survey
+from rtm_core.model.discovery.pool import UnlabelledPool
 from rtm_core.model.recipe import recipe_for
 from rtm_core.model.sampling import Sampler
 from rtm_core.model.space import Space
@@ -29,12 +29,12 @@ class Learner:
 
     def __init__(self) -> None:
         self._lock = RLock()
-        self._survey, self._sampler = Survey(), Sampler()
+        self._pool, self._sampler = UnlabelledPool(), Sampler()
 
     def discover(self, corpus: Corpus, settings: ModelSettings, progress: Progress = silent) -> TopicModel:
         with self._lock:
-            discovery = self._survey.discovery(corpus, settings, settings.topics, progress)
-            space = self._survey.space(corpus, settings)
+            discovery = self._pool.discovery(corpus, settings, settings.topics, progress)
+            space = self._pool.space(corpus, settings)
         return self._fit(corpus, space, discovery, discovery.topics, Supervision(), settings, progress)
 
     def discover_rest(
@@ -48,13 +48,13 @@ class Learner:
         """Replace the unnamed topics by new ones, found among the regions that they held."""
         space, named = model.parameters.space, [topic for topic in model.topics if topic in supervision.names]
         with self._lock:
-            pool = self._survey.pool(corpus, space, model.settings, progress)
+            pool = self._pool.pool(corpus, space, model.settings, progress)
         columns = model.parameters.appearance.scores(pool).argmax(1)
         rest = np.flatnonzero(~np.isin(model.topics, named)[columns])
         if not len(rest):
             raise RtmError("Everything has a name already. Clear a topic's name to look within it.")
         found = Discovery.find(pool.take(rest), space, np.random.default_rng(settings.seed))
-        found = found.grouped(settings.topics, model.topics)
+        found = found.with_topics(settings.topics, model.topics)
         discovery = model.discovery.with_rest(named, found) if model.discovery else found
         return self._refit(corpus, model, discovery, [*named, *found.topics], supervision, progress)
 
@@ -78,8 +78,8 @@ class Learner:
         else:
             count = settings.topics or min(_TOPICS_PER_CATEGORY * categories, _MOST_CATEGORY_TOPICS)
             with self._lock:
-                space = self._survey.space(corpus, settings)
-                discovery = self._survey.discovery(corpus, settings, count, progress) if categories else None
+                space = self._pool.space(corpus, settings)
+                discovery = self._pool.discovery(corpus, settings, count, progress) if categories else None
         topics = [*(model.topics if model else ()), *(discovery.topics if discovery else ())]
         fitted = self._fit(corpus, space, discovery, topics, supervision, settings, progress)
         return replace(fitted, trained=True)
@@ -174,7 +174,7 @@ class Learner:
         topics = topics_for(candidates, discovery, supervision)
         with self._lock:
             if settings.image_groups > 1 and not supervision.categories:
-                groups = self._survey.image_groups(corpus, space, settings, progress)
+                groups = self._pool.image_groups(corpus, space, settings, progress)
                 supervision = replace(supervision, categories=groups)
             parts = self._sampler.draw(
                 corpus, space, supervision, recipe_for(settings), settings.seed, progress

@@ -1,18 +1,38 @@
 """The numbers behind each model and preset."""
 
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict
-
-from rtm_core.settings import ModelSettings
+from rtm_core.regions.refine import Refinement
+from rtm_core.settings import ModelSettings, Settings
 
 
-class Recipe(BaseModel):
-    """Which factors a model has, what each weighs, and how long it trains. A weight of 0 leaves one out."""
+class Smoothing(Settings):
+    """How regions of one image that look alike share their evidence."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    edge_weights: dict[str, float] = {"colour": 3.0, "contrast": 2.5}  # noqa: RUF012 (pydantic copies it)
+    """Of the blocks whose difference closes a border."""
+    steps: int = 12
+    """More carry evidence further."""
+    kept: float = 0.06
+    """The least share of its own score that a region keeps."""
+    insulation: float = 0.2
+    """A region whose weak borders add up to this share of its width listens half as much."""
+    look_weights: dict[str, float] = {"colour": 0.3, "contrast": 0.3, "texture": 0.3}  # noqa: RUF012
+    """Of the blocks from which the image's own look is learned."""
+    look_references: int = 128
+    look_ridge: float = 0.003
+    look_gain: float = 2.0
+    """The logit that the image's own look adds to the topic that it is sure of."""
+    sharpness: float = 3
+    """Higher makes the labelling that the look is fitted to more nearly hard."""
 
-    appearance: Literal["gaussian", "intersection", "multinomial", "lda"] = "gaussian"
+
+class Recipe(Settings):
+    """Which factors a model has, what each weighs, and how long it trains. A weight of 0 leaves one out.
+
+    It is saved with the model, so a change of these defaults leaves saved models as they were.
+    """
+
+    appearance: str = "gaussian"
+    """A key of `APPEARANCES`."""
     vocabularies: tuple[str, ...] = ()
     """The word blocks that the appearance reads, if the features have them."""
     appearance_weight: float = 3.0
@@ -24,11 +44,21 @@ class Recipe(BaseModel):
     mix_regions: float = 10
     """An image's mix counts its regions by area, as this many in all. 0 counts each region as one."""
     context_weight: float = 0.6
+    link_prior: float = 1.0
+    """η, the Dirichlet prior on which regions a topic draws its neighbours from. Higher spreads them."""
     potts_weight: float = 0.0
-    smoothing: float = 1.0
+    smoothing: Smoothing | None = Smoothing()
     location_weights: tuple[float, ...] = (0.0, 0.5)
     """Validation chooses among these; without labels the first is used. Likewise below."""
     evidence_weights: tuple[float, ...] = (0.0, 0.5, 1.0)
+    least_presence: float = 0.03
+    """Image evidence never puts a topic's chance of being in an image below this."""
+    category_evidence: float = 25.0
+    """What an image-level score of 1 is worth to a category, beside the mean log-likelihood of a region."""
+    lda_prior: float = 0.1
+    lda_sweeps: int = 15
+    label_floor: float = 1e-4
+    """ε, the likelihood of a topic that a region's label speaks against. Higher makes labels softer."""
     sweeps: int = 3
 
     regularisation: float = 0.1
@@ -48,7 +78,7 @@ class Recipe(BaseModel):
 
     hard_labels: bool = False
     validate_features: bool = True
-    refine: bool = True
+    refine: Refinement | None = Refinement()
 
 
 _PUBLISHED = {
@@ -56,12 +86,12 @@ _PUBLISHED = {
     "appearance_weight": 1.0,
     "mix_weight": 1.0,
     "mix_regions": 0,
-    "smoothing": 0.0,
+    "smoothing": None,
     "sweeps": 8,
     "weighted": False,
     "pool_documents": 2000,
     "pool_regions": 30_000,
-    "refine": False,
+    "refine": None,
 }
 _PAPER_RTM = _PUBLISHED | {
     "appearance": "intersection",
@@ -93,12 +123,12 @@ _PREDECESSORS = {
 _SWITCHES: dict[str, dict[str, object]] = {
     "context": {"context_weight": 0.0, "potts_weight": 0.0},
     "image_mix": {"mix_weight": 0.0},
-    "smoothing": {"smoothing": 0.0},
+    "smoothing": {"smoothing": None},
     "location": {"location_weights": (0.0,)},
     "image_evidence": {"evidence_weights": (0.0,)},
     "unlabelled": {"unlabelled_share": 0.0},
     "validate_features": {"validate_features": False},
-    "refine": {"refine": False},
+    "refine": {"refine": None},
 }
 
 

@@ -1,7 +1,6 @@
 """The bounded sample of a collection that a fit sees."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from rtm_core.model.batch import Batch
 from rtm_core.model.corpus import Corpus, Supervision, Votes
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.space import Space
-from rtm_core.numerics import draw, spread
+from rtm_core.numerics import draw, spread, spread_over
 from rtm_core.progress import Progress
 from rtm_core.regions.table import RegionTable
 
@@ -55,12 +54,12 @@ class Sampler:
         seed: int,
         progress: Progress,
     ) -> list[Part]:
-        painted = _some(
+        painted = spread_over(
             [d for d in sorted(supervision.votes) if len(supervision.votes[d].regions)], _LABELLED_DOCUMENTS
         )
         free = {
             *spread(len(corpus), recipe.pool_documents).tolist(),
-            *_some(sorted(supervision.categories), 2000),
+            *spread_over(sorted(supervision.categories), 2000),
         }
         budget = max(recipe.pool_regions // len(free), 3 * _PATCH)
         # A power of two, so that painting one more image seldom changes the other images' samples.
@@ -90,10 +89,6 @@ class Sampler:
 
 
 _NO_VOTES = Votes(*np.zeros((3, 0), np.int64))
-
-
-def _some(documents: Sequence[int], count: int) -> list[int]:
-    return [documents[index] for index in spread(len(documents), count)]
 
 
 def _digest(votes: Votes) -> bytes:

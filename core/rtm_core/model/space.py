@@ -11,11 +11,10 @@ from scipy.sparse import csr_array, hstack
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.errors import RtmError
 from rtm_core.model.batch import Batch, renumber
+from rtm_core.model.blocks import DIRECTIONAL
 from rtm_core.numerics import k_means, nearest, spread, unit
 from rtm_core.regions.table import RegionTable
 
-DIRECTIONAL = ("deep", "patches", "surround")
-"""Blocks compared by angle, after projection on their main axes. The rest are standardised."""
 _DIMENSIONS = 96
 _SAMPLE = 6000
 _LEAST_SPREAD = 0.02
@@ -36,6 +35,7 @@ class Space:
     """The size of each word block read."""
     codebook: Array
     """(V, F) stands in for vocabularies that the features lack: a region's word is its nearest row."""
+    directional: tuple[str, ...] = DIRECTIONAL
 
     @classmethod
     def fit(cls, tables: Iterable[RegionTable], count: int, vocabularies: tuple[str, ...]) -> Self:
@@ -104,7 +104,7 @@ class Space:
                 what = "score maps" if name == "scores" else "channels"
                 raise RtmError(f"An image does not have the {what} that the model was made with.")
             block = (features[name][rows] - self.means[name]) @ axes
-            blocks.append(unit(block) if name in DIRECTIONAL else block)
+            blocks.append(unit(block) if name in self.directional else block)
         return np.hstack(blocks)
 
     def _words(self, table: RegionTable, rows: Array | slice, points: Array) -> csr_array:
@@ -124,14 +124,14 @@ class Space:
 
     def to_arrays(self) -> Arrays:
         parts = nest("means", self.means) | nest("axes", self.axes) | nest("vocabularies", self.vocabularies)
-        return parts | {"codebook": self.codebook}
+        return parts | {"codebook": self.codebook, "directional": np.array(self.directional)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         means, axes, sizes = (
             dict(sorted(unnest(n, arrays).items())) for n in ("means", "axes", "vocabularies")
         )
-        return cls(means, axes, sizes, arrays["codebook"])
+        return cls(means, axes, sizes, arrays["codebook"], tuple(arrays["directional"].tolist()))
 
 
 def _axes(centred: Array, directional: bool) -> Array:

@@ -9,19 +9,20 @@ from typing import Protocol, Self
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
+from rtm_core.model import format_1
 from rtm_core.model.categories import Categories
 from rtm_core.model.corpus import Votes
 from rtm_core.model.discovery.clusters import Discovery
 from rtm_core.model.factors.labels import label_term, painted_pixels
 from rtm_core.model.inference import infer
-from rtm_core.model.parameters import Parameters
+from rtm_core.model.parameters import FACTORS, Parameters
 from rtm_core.numerics import softplus
 from rtm_core.regions.refine import pixel_labels, pixel_probabilities
 from rtm_core.regions.table import RegionTable
 from rtm_core.settings import ModelSettings
 
-_SHOWN_AS = {"smoothing": "context", "potts": "context", "evidence": "mix"}
-_SHOWN = ("appearance", "context", "mix", "location", "labels")
+_SHOWN_AS = {"smoothing": "context", "evidence": "mix"}
+TERMS = ("appearance", "context", "mix", "location", "labels")
 
 
 class Regions(Protocol):
@@ -43,8 +44,6 @@ class Inference:
     """(R, K) how much each region looks like each topic; comparable between images."""
     bound: float
     """The variational bound, per region."""
-    mix: Array
-    """(K,) each topic's share of the image."""
     category: str | None
 
 
@@ -66,7 +65,7 @@ class TopicModel:
     @property
     def context(self) -> Array:
         """(K, K), c[t, k]: how likely a neighbour of topic k is to be of topic t."""
-        return self.parameters.context
+        return self.parameters.learned["context"]
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -75,37 +74,36 @@ class TopicModel:
     def infer(self, table: RegionTable, votes: Votes | None = None) -> Inference:
         parameters, recipe = self.parameters, self.parameters.recipe
         blank = np.broadcast_to(np.float32(0), (len(table), len(self.topics)))
-        terms = dict.fromkeys(_SHOWN, blank)
+        terms = dict.fromkeys(TERMS, blank)
         if not len(table):
-            return Inference(blank, terms, blank, 0.0, np.zeros(len(self.topics)), None)
+            return Inference(blank, terms, blank, 0.0, None)
         batch = parameters.space.embed(table)
         scores = parameters.appearance.scores(batch)
         fixed = parameters.terms(batch, scores)
         if votes is not None:
             classes = np.array([self.classes.get(topic, 0) for topic in self.topics])
-            fixed["labels"] = label_term(
-                painted_pixels(votes, len(table), classes), classes, recipe.hard_labels
-            )
-        group = 1 + self.classifier.classify(scores, batch.images) if self.classifier else 0
-        posterior = infer(batch, fixed, parameters.factors(batch, np.array([group])), recipe.sweeps)
+            fixed["labels"] = label_term(painted_pixels(votes, len(table), classes), classes, recipe)
+        row = (
+            1 + self.classifier.classify(scores, batch.images, recipe.category_evidence)
+            if self.classifier
+            else 0
+        )
+        posterior = infer(batch, fixed, parameters.factors(batch, np.array([row])), recipe.sweeps)
         for name, term in posterior.terms.items():
-            shown = _SHOWN_AS.get(name, name)
+            shown = FACTORS[name].shown_as if name in FACTORS else _SHOWN_AS.get(name, name)
             terms[shown] = terms[shown] + term
-        bound, typicality = float(posterior.bounds()[0]), scores
-        if recipe.appearance == "gaussian":
-            typicality = scores + fixed.get("smoothing", 0) / recipe.appearance_weight
+        bound, typicality = float(posterior.bounds()[0]), parameters.appearance.typicality(scores)
+        if parameters.appearance.logits:
+            typicality = typicality + fixed.get("smoothing", 0) / recipe.appearance_weight
             bound -= recipe.appearance_weight * float(softplus(typicality).sum())
-        elif recipe.appearance != "intersection":
-            typicality = scores - scores.mean(1, keepdims=True)
-        mix = table.sizes @ posterior.probabilities / table.sizes.sum()
-        category = self.categories[group - 1] if group else None
-        return Inference(posterior.probabilities, terms, typicality, bound / len(table), mix, category)
+        category = self.categories[row - 1] if row else None
+        return Inference(posterior.probabilities, terms, typicality, bound / len(table), category)
 
     def topic_map(self, prepared: Regions, inference: Inference) -> Array:
         """(H, W) topic ids; 0 where there is no data."""
         refine = self.parameters.recipe.refine
         columns = pixel_labels(
-            prepared.regions, prepared.guide, inference.probabilities, self._groups, refine
+            prepared.regions, prepared.guide, inference.probabilities, self._owners, refine
         )
         return np.array([*self.topics, 0], np.min_scalar_type(max(self.topics)))[columns]
 
@@ -115,7 +113,7 @@ class TopicModel:
         return pixel_probabilities(prepared.regions, prepared.guide, inference.probabilities, refine)
 
     @cached_property
-    def _groups(self) -> Array:
+    def _owners(self) -> Array:
         """Topics trained as one class pool their probability before a pixel chooses."""
         return np.unique([self.classes.get(topic, -topic) for topic in self.topics], return_inverse=True)[1]
 
@@ -135,6 +133,7 @@ class TopicModel:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
+        arrays = format_1.upgraded(arrays)
         notes = json.loads(str(arrays["notes"]))
         return cls(
             tuple(notes["topics"]),

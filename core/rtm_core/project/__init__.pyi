@@ -4,5 +4,17 @@ from .project import Project
 from .snapshot import Snapshot
 from .storage.folders import is_scratch
 from .storage.legend import Class, Topic
+from .storage.legend_items import LegendItem, legend_items
 
-__all__ = ["Class", "Imported", "Outcome", "Project", "Snapshot", "Topic", "WouldOverwrite", "is_scratch"]
+__all__ = [
+    "Class",
+    "Imported",
+    "LegendItem",
+    "Outcome",
+    "Project",
+    "Snapshot",
+    "Topic",
+    "WouldOverwrite",
+    "is_scratch",
+    "legend_items",
+]

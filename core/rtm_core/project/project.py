@@ -1,8 +1,9 @@
 """`Project`, the face that the window, the command line and Python scripts all call."""
 
 import logging
+import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,16 +12,21 @@ from rtm_core.errors import RtmError
 from rtm_core.images.source import ReadOptions
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
-from rtm_core.project.editor import Editor
 from rtm_core.project.edits import images as image_edits
 from rtm_core.project.edits import imports, relinking
+from rtm_core.project.edits import labels as label_edits
+from rtm_core.project.edits.history import History, Step, replay
 from rtm_core.project.edits.images import Added, Paths
 from rtm_core.project.edits.imports import Imported
+from rtm_core.project.edits.known_labels import KnownLabels
+from rtm_core.project.pipeline.files import Files
 from rtm_core.project.pipeline.outcome import Outcome
+from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.workspace import Workspace
-from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.snapshot import ProjectView, Snapshot
 from rtm_core.project.storage import folders, saved_model
-from rtm_core.project.storage.state import FORMAT, Reading, State
+from rtm_core.project.storage.legend import Class, Legend, clean_name
+from rtm_core.project.storage.state import FORMAT, Reading, State, updated
 from rtm_core.project.storage.store import MANIFEST, Store
 from rtm_core.settings import FeatureSettings, ModelSettings, changed
 
@@ -32,12 +38,65 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-class Project(Editor):
+class Project(ProjectView):
     """A collection of images with its labels, classes and model, kept in a folder.
 
     Images are addressed by name, planes by their flat index, and parts of a plane by a `Window`.
     Mistakes raise `RtmError`. Long methods take `progress`, which may raise `Cancelled` to stop them.
+    Every edit is saved at once. If saving fails it raises `RtmError`, and the edit stays in memory.
     """
+
+    def __init__(self, store: Store) -> None:
+        self._history, self._known = History(), KnownLabels()
+        self._attach(store)
+
+    def _attach(self, store: Store) -> None:
+        store.on_outside_change = self._on_outside_change
+        self._store, self.workspace = store, Workspace(store.folder)
+
+    def _on_outside_change(self, previous: State) -> None:
+        self._history.clear()
+        self._known.note(previous, self.state)
+
+    @property
+    def state(self) -> State:
+        return self._store.state
+
+    @property
+    def segmenter(self) -> Segmenter:
+        return self.snapshot().segmenter
+
+    @property
+    def revision(self) -> int:
+        """Rises at every change."""
+        return self._store.revision
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether there is work that only memory holds, because the last save failed."""
+        return self._store.failed
+
+    def snapshot(self) -> Snapshot:
+        """The project as it is now, frozen for use in any thread."""
+        self._store.refresh()
+        return Snapshot(self.state, self.workspace, self.revision)
+
+    def save(self) -> None:
+        """Try again after a failed save."""
+        self._store.change(lambda state: state)
+
+    def _change(self, edit: Callable[[State], State], undo_text: str | None = None) -> None:
+        def taken(before: State, after: State) -> None:
+            if undo_text and before != after:
+                self._history.record(Step(undo_text, before, after))
+
+        self._store.change(edit, taken)
+
+    def _change_legend(self, edit: Callable[[Legend], Legend], undo_text: str) -> None:
+        self._change(lambda state: state.but(legend=edit(state.legend)), undo_text)
+
+    def _files(self, state: State) -> Files:
+        return Files.of(state, self.workspace)
 
     @classmethod
     def create(
@@ -61,6 +120,7 @@ class Project(Editor):
 
     @staticmethod
     def exists(folder: str | Path) -> bool:
+        """Whether a folder holds a project."""
         return (folders.resolved(folder) / MANIFEST).is_file()
 
     @classmethod
@@ -86,13 +146,14 @@ class Project(Editor):
 
     @property
     def is_scratch(self) -> bool:
+        """Whether this is a project from `scratch`, which has no folder of its own yet."""
         return folders.is_scratch(self.folder)
 
     def save_as(self, folder: str | Path) -> None:
         """Go on in a new folder. The old one stays as it was last saved, unless it was a scratch project."""
         with self._store.mutex:
             old, revision = self.folder, self.revision
-            store = folders.copy_to(folders.resolved(folder), self.state, self.workspace.library)
+            store = folders.copy_to(folders.resolved(folder), self.state, self.workspace.watcher)
             store.revision = revision + 1
             self._history.forget_image_changes()
             self._attach(store)
@@ -109,8 +170,153 @@ class Project(Editor):
         """Change fields of `FeatureSettings` or `ModelSettings`. Labels and names are kept."""
         self._change(lambda state: _configured(state, settings))
 
+    @property
+    def undo_text(self) -> str | None:
+        """What `undo` would take back, if anything."""
+        return self._history.done[-1].text if self._history.done else None
+
+    @property
+    def redo_text(self) -> str | None:
+        """What `redo` would do again, if anything."""
+        return self._history.undone[-1].text if self._history.undone else None
+
+    def undo(self) -> None:
+        """Take back the last edit other than `set_labels`. Strokes painted since then stay."""
+        done, undone = self._history.done, self._history.undone
+        self._store.change(
+            lambda state: replay(state, done[-1].after, done[-1].before) if done else state,
+            lambda *_: undone.append(done.pop()),
+        )
+
+    def redo(self) -> None:
+        """Make again the edit that `undo` last took back. Does nothing if there is none."""
+        done, undone = self._history.done, self._history.undone
+        self._store.change(
+            lambda state: replay(state, undone[-1].before, undone[-1].after) if undone else state,
+            lambda *_: done.append(undone.pop()),
+        )
+
+    def name_topics(self, names: Mapping[int, str]) -> None:
+        """Put topics in the classes with these names, which are made if need be. "" removes a name."""
+        self._change(
+            lambda state: state.but(legend=state.legend.named(names, state.painted())), "Name topics"
+        )
+
+    def ignore_topic(self, id: int | Iterable[int], ignored: bool = True) -> None:
+        """Leave one topic out of the masks, or several in one step."""
+        ids = list(id) if isinstance(id, Iterable) else [id]
+
+        def edit(legend: Legend) -> Legend:
+            for one in ids:
+                legend = legend.with_topic(one, ignored=ignored)
+            return legend
+
+        self._change_legend(edit, "Ignore topics" if ignored else "Stop ignoring topics")
+
+    def recolor_topic(self, id: int, color: str) -> None:
+        """Give the topic with this id a colour, written "#rrggbb"."""
+        self._change_legend(lambda legend: legend.with_topic(id, color=_checked(color)), "Recolour topic")
+
+    def add_class(self, name: str, id: int | None = None) -> Class:
+        """The class with this name, made if need be, with the id asked for if that is free."""
+        self._change_legend(lambda legend: legend.with_name(name, id), "Add class")
+        return self.state.legend.get_class(name)
+
+    def rename_class(self, id: int, name: str) -> None:
+        """Give the class with this id a name that no other class has."""
+        self._change_legend(lambda legend: legend.renamed(id, name), "Rename class")
+
+    def recolor_class(self, id: int, color: str) -> None:
+        """Give the class with this id a colour, written "#rrggbb"."""
+        self._change_legend(
+            lambda legend: legend.with_classes([legend.get_class(id).but(color=_checked(color))]),
+            "Recolour class",
+        )
+
+    def merge_classes(self, id: int, into: int) -> None:
+        """Give the topics and labels of one class to another."""
+        if id == into:
+            raise RtmError("A class cannot be merged with itself. Pick two different classes.")
+        self._change(lambda state: label_edits.without_class(state, id, into), "Merge classes")
+
+    def delete_class(self, id: int) -> None:
+        """Erase a class's labels and unname its topics."""
+        self._change(lambda state: label_edits.without_class(state, id, None), "Delete class")
+
+    def labels(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
+        """(H, W) uint8 class ids of a plane or a window of it, 0 where nothing is labelled."""
+        self._store.refresh()
+        labels = super().labels(name, plane, window)
+        self._known.saw(name, plane, self.files.window(name, plane, window), labels)
+        return labels
+
+    def set_labels(
+        self,
+        name: str,
+        array: Array,
+        plane: int = 0,
+        origin: tuple[int, int] = (0, 0),
+        where: Array | None = None,
+    ) -> None:
+        """Replace the labels from `origin` on with class ids (H, W), only at the pixels `where` if given.
+
+        0 erases. Labels that another process saved, and that `labels` has not yet returned, are kept.
+        """
+
+        def edit(state: State) -> State:
+            files = self._files(state)
+            window = label_edits.window_of(files, name, plane, array, origin)
+            mask = self._known.changes(name, plane, window, array) if where is None else where
+            return label_edits.painted(files, name, plane, window, array, mask)
+
+        def taken(before: State, after: State) -> None:
+            self._known.saw(name, plane, label_edits.window_of(self.files, name, plane, array, origin), array)
+
+        self._store.change(edit, taken)
+
+    def label_regions(self, points: Iterable[tuple[str, int, int, int]], class_id: int) -> None:
+        """Label the whole region under each (image, plane, row, column). Class 0 erases."""
+        strokes = label_edits.region_strokes(self.segmenter, points, class_id)
+        self._change(lambda state: label_edits.with_strokes(self._files(state), strokes), "Label regions")
+
+    def accept_prediction(self, name: str, plane: int = 0, progress: Progress = silent) -> None:
+        """Make the predicted classes the labels of a plane, except where it has some; mark it complete."""
+        predicted = label_edits.predicted_mask(self.segmenter, name, plane, progress)
+        self._change(
+            lambda state: label_edits.accepted(self._files(state), name, predicted), "Accept prediction"
+        )
+
+    def clear_labels(self, names: Iterable[str]) -> None:
+        """Erase all the labels of the images with these names."""
+        chosen = set(names)
+        self._change(lambda state: label_edits.cleared(self._files(state), chosen), "Clear labels")
+
+    def set_complete(self, name: str, complete: bool = True) -> None:
+        """Say whether an image's labels name every class in it."""
+        self.files.recorded(name)
+        self._change(lambda state: state.with_complete({name: complete}), "Mark complete")
+
+    def set_category(self, name: str, category: str | None) -> None:
+        """Give an image a category, or with None take it away."""
+        self.files.recorded(name)
+        self._change(lambda state: state.with_categories({name: clean_name(category or "")}), "Set category")
+
+    def exclude(self, name: str, mask: Array, plane: int = 0, origin: tuple[int, int] = (0, 0)) -> None:
+        """Treat the true pixels of `mask` (H, W) as having no data, and its false pixels as having it."""
+
+        def edit(state: State) -> State:
+            files = self._files(state)
+            window = label_edits.window_of(files, name, plane, mask, origin)
+            sparse = files.sparse(name, state.excluded).written(plane, window, mask != 0)
+            return state.but(excluded=updated(state.excluded, {name: sparse}))
+
+        self._change(edit, "Exclude an area")
+
     def add_images(self, paths: Paths, axes: str | None = None, progress: Progress = silent) -> Added:
-        """Add files, and the images in folders. `axes`, such as "ZYX", is for files that do not say."""
+        """Add files, and the images in folders. Returns the new names, and why any file was left out.
+
+        `axes`, such as "ZYX", is for files that do not say.
+        """
         found = image_edits.examine(self.files, paths, axes, progress)
         self._change(found.added_to)
         return found.result
@@ -131,7 +337,7 @@ class Project(Editor):
 
     def relink(self, folder: str | Path, progress: Progress = silent) -> tuple[str, ...]:
         """Look for the missing images in a folder. Returns the names of those found."""
-        self.workspace.library.rescan()
+        self.workspace.watcher.rescan()
         found = relinking.relocated(self.files, Path(folder), progress)
         self._change(lambda state: image_edits.with_entries(state, found))
         return tuple(found)
@@ -184,15 +390,15 @@ class Project(Editor):
 
     def prepare(self, progress: Progress = silent, scheduler: str | None = None) -> dict[str, str]:
         """Compute the regions and features that are not cached. Returns `skipped`."""
-        self.workspace.library.rescan()
+        self.workspace.watcher.rescan()
         skipped = self.snapshot().prepare(progress, scheduler)
         self._record_stamps(edited_too=True)
         return skipped
 
     def _record_stamps(self, edited_too: bool) -> None:
-        library = self.workspace.library
-        if edited_too or library.restamped:
-            library.restamped = False
+        watcher = self.workspace.watcher
+        if edited_too or watcher.restamped:
+            watcher.restamped = False
             self._change(lambda state: image_edits.up_to_date(self._files(state), edited_too))
 
     def apply(self, outcome: Outcome) -> Outcome:
@@ -202,20 +408,29 @@ class Project(Editor):
         return outcome
 
     def discover(self, progress: Progress = silent, rest: bool = False, **settings: Any) -> Outcome:
-        """Find topics, with any fields of `ModelSettings` changed. With `rest`, named topics stay."""
+        """Find topics, with any fields of `ModelSettings` changed. Returns the outcome, already adopted.
+
+        With `rest`, named topics stay, and the new ones are found among the other regions.
+        """
         return self.apply(self.snapshot().discover(progress, rest, **settings))
 
     def train(self, progress: Progress = silent, **settings: Any) -> Outcome:
-        """Learn from the labels, categories and names, with or without an earlier discovery."""
+        """Learn from the labels, categories and names, with or without an earlier discovery.
+
+        `settings` are fields of `ModelSettings`. Returns the outcome, already adopted.
+        """
         return self.apply(self.snapshot().train(progress, **settings))
 
     def merge_topics(self, ids: Iterable[int], progress: Progress = silent) -> Outcome:
+        """Make one topic of those with these ids. Returns the outcome, already adopted."""
         return self.apply(self.snapshot().merge_topics(ids, progress))
 
     def split_topic(self, id: int, progress: Progress = silent) -> Outcome:
+        """Make two topics of the one with this id. Returns the outcome, already adopted."""
         return self.apply(self.snapshot().split_topic(id, progress))
 
     def set_topic_count(self, count: int, progress: Progress = silent) -> Outcome:
+        """Share what was discovered among this many topics, keeping names. Returns the adopted outcome."""
         return self.apply(self.snapshot().set_topic_count(count, progress))
 
     def save_model(self, path: str | Path) -> None:
@@ -227,18 +442,12 @@ class Project(Editor):
         other = saved_model.load(folders.resolved(path))
         self._change(lambda state: saved_model.adopted(state, other), "Use a saved model")
 
-    def regions(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        return self.snapshot().regions(name, plane, window)
-
-    def topic_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        return self.snapshot().topic_map(name, plane, window)
-
-    def class_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        return self.snapshot().class_map(name, plane, window)
-
     def export(self, out: str | Path, progress: Progress = silent, **options: Any) -> "ExportResult":
-        """Write the masks of the project's images. The options are the fields of `ExportSettings`."""
-        self.workspace.library.rescan()
+        """Write the masks of the project's images to the folder `out`. Returns what was written or skipped.
+
+        The options are the fields of `ExportSettings`, and `scheduler`, a dask cluster's address.
+        """
+        self.workspace.watcher.rescan()
         return self.snapshot().export(out, progress, **options)
 
     def predict(
@@ -248,10 +457,13 @@ class Project(Editor):
         return self.snapshot().predict(images, out, progress, **options)
 
     def evaluate(self, masks: str | Path, **options: Any) -> "Evaluation":
-        """Score the model's own prediction against a folder of masks."""
+        """Score the model's own prediction against a folder of masks. Returns the scores, which print well.
+
+        The options are `classes` and `zero_is`, as in `import_masks`, `match` and `progress`.
+        """
         from rtm_core.project.exports.evaluation import evaluate
 
-        return evaluate(self.snapshot(), Path(masks), **options)
+        return evaluate(self.segmenter, Path(masks), **options)
 
     def survey(self, progress: Progress = silent) -> "Survey":
         """Look over the collection: each topic's share, examples and neighbours."""
@@ -277,3 +489,9 @@ def _configured(state: State, settings: Mapping[str, Any]) -> State:
     if new == (state.feature_settings, state.model_settings):
         return state
     return state.but(feature_settings=new[0], model_settings=new[1])
+
+
+def _checked(color: str) -> str:
+    if not re.fullmatch(r"#[0-9a-fA-F]{6}", color):
+        raise RtmError(f"{color!r} is not a colour. Write it as #rrggbb, such as #1f77b4.")
+    return color.lower()

@@ -1,73 +1,204 @@
-"""A project frozen at one moment, with its model's view of every tile."""
+"""A project frozen at one moment."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from rtm_core.arrays import Array
-from rtm_core.errors import RtmError
+from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
-from rtm_core.model.corpus import Corpus, Supervision
-from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
-from rtm_core.project.contents import Contents
-from rtm_core.project.edits.images import Paths
-from rtm_core.project.outside import outside_state, with_ranges
+from rtm_core.project.edits.images import Paths, with_other_images
+from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline import learning, preparing
-from rtm_core.project.pipeline.documents import Documents, current_extractor
 from rtm_core.project.pipeline.files import Files
 from rtm_core.project.pipeline.outcome import Outcome
-from rtm_core.project.pipeline.seams import TileMap
+from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
-from rtm_core.project.pipeline.training_data import Collection, count_votes
 from rtm_core.project.pipeline.workspace import Workspace
-from rtm_core.project.storage.blobs import digest
-from rtm_core.project.storage.state import ModelRecord, State
-from rtm_core.regions.table import RegionTable
-from rtm_core.settings import changed
+from rtm_core.project.storage.legend import Class, Legend, Topic
+from rtm_core.project.storage.state import State
+from rtm_core.settings import FeatureSettings, ModelSettings, changed
 
 if TYPE_CHECKING:
-    from rtm_core.features.extractor import Prepared
-    from rtm_core.model.learner import Learner
-    from rtm_core.model.topic_model import Inference, TopicModel
+    from rtm_core.model.topic_model import TopicModel
     from rtm_core.project.exports.export import ExportResult
 
-T = TypeVar("T")
 
+class ProjectView(ABC):
+    """What can be read from a project, alike on a `Project` and on a `Snapshot` of it."""
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Snapshot(Contents):
-    """Cheap to take, and safe in any thread. Nothing done with it changes the project."""
-
-    _state: State
     workspace: Workspace
-    revision: int = 0
-    _guide: bool = False
-    _home: "Snapshot | None" = None
-    """The project whose model this is, if these images are outside it."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._state, self.workspace, self.revision, self._guide)
 
     @property
+    @abstractmethod
     def state(self) -> State:
-        return self._state
+        """All that project.json holds, as one immutable value."""
 
     @property
-    def protected(self) -> frozenset[Path]:
-        return super().protected | (self._home.protected if self._home else frozenset())
+    def files(self) -> Files:
+        """The images' files and tiles. Like `state`, it is no part of the stable interface."""
+        return Files.of(self.state, self.workspace)
+
+    @property
+    @abstractmethod
+    def segmenter(self) -> Segmenter:
+        """The model's view of each tile. Like `state`, it is no part of the stable interface."""
+
+    @property
+    def folder(self) -> Path:
+        """Where the project is saved."""
+        return self.workspace.folder
+
+    @property
+    def feature_settings(self) -> FeatureSettings:
+        """How pixels become regions and features."""
+        return self.state.feature_settings
+
+    @property
+    def model_settings(self) -> ModelSettings:
+        """How the next model will be learned."""
+        return self.state.model_settings
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        """The names of the images, missing ones included."""
+        return tuple(self.state.images)
+
+    @property
+    def legend(self) -> Legend:
+        """The topics and classes together. `legend.get_class` finds a class by name or id."""
+        return self.state.legend
+
+    @property
+    def topics(self) -> tuple[Topic, ...]:
+        """The topics of the model, each with its id, colour and class; none before there is a model."""
+        return self.state.legend.topics
+
+    @property
+    def classes(self) -> tuple[Class, ...]:
+        """The classes, by rising id."""
+        return self.state.legend.classes
+
+    @property
+    def model(self) -> "TopicModel | None":
+        """The fitted model, or None. Raises `RtmError` if its file is damaged."""
+        record = self.state.model
+        return None if record is None else self.workspace.model(record.topics)
 
     @property
     def stale(self) -> bool:
-        return self._home.stale if self._home else super().stale
+        """Whether labels, categories, their names or the feature settings are newer than the model."""
+        return self.state.stale
 
-    def guided(self) -> "Snapshot":
-        """The same, except that inference on a labelled image also takes its labels into account."""
-        return replace(self, _guide=True)
+    @property
+    def labelled(self) -> tuple[str, ...]:
+        """The images that have labels."""
+        state = self.state
+        return tuple(name for name in state.images if name in state.labels)
+
+    @property
+    def complete(self) -> frozenset[str]:
+        """The images whose labels name every class in them."""
+        return frozenset(self.state.complete)
+
+    @property
+    def categories(self) -> Mapping[str, str]:
+        """The category that the user gave, by image."""
+        return self.state.categories
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The images whose file is gone. They keep their labels."""
+        now = self.workspace.watcher.now
+        return tuple(name for name, entry in self.state.images.items() if now(entry.file) is None)
+
+    @property
+    def changed(self) -> tuple[str, ...]:
+        """The images whose content is not what it was when they were added or last prepared."""
+        now = self.workspace.watcher.now
+        files = ((name, entry.file) for name, entry in self.state.images.items())
+        return tuple(name for name, file in files if (now(file) or file).digest != file.digest)
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The images that are missing or were found to be damaged, with the reason."""
+        return self.files.skipped()
+
+    def path(self, name: str) -> Path:
+        """Where an image's file is."""
+        return self.workspace.watcher.path(self.files.recorded(name).file)
+
+    def source(self, name: str) -> ImageSource:
+        """The image of this name, to read its pixels, channels and calibration."""
+        return self.files.source(name)
+
+    def shape(self, name: str) -> tuple[int, int]:
+        """The height and width of an image, without opening it."""
+        return self.files.entry(name).shape
+
+    def placement(self, name: str) -> Mapping[str, tuple[float, ...]]:
+        """The scale and translate of the layer that an image came from, if any."""
+        return self.files.recorded(name).placement
+
+    def labels(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
+        """(H, W) uint8 class ids, 0 where nothing is labelled."""
+        files = self.files
+        return files.labels(name, plane, files.window(name, plane, window))
+
+    def excluded(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
+        """(H, W) bool, true where the user excluded the image."""
+        files = self.files
+        window = files.window(name, plane, window)
+        return files.sparse(name, files.state.excluded).read(plane, window) > 0
+
+    def label_files(self, name: str, plane: int = 0, window: Window | None = None) -> tuple[str, ...]:
+        """Names that change whenever the labels in a window do. Empty if it has none."""
+        files = self.files
+        window = files.window(name, plane, window)
+        return files.sparse(name, files.state.labels).files(plane, window)
+
+    def regions(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
+        """(H, W) int32 region ids, −1 where there is no data. Each tile of a plane has its own range."""
+        return self.segmenter.regions(name, plane, window)
+
+    def topic_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
+        """(H, W) topic ids, 0 where there is no data."""
+        return self.segmenter.topic_map(name, plane, window)
+
+    def class_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
+        """(H, W) uint8 class ids, 0 for no data and unnamed or ignored topics. Labels are not laid over."""
+        return self.segmenter.class_map(name, plane, window)
+
+
+class Snapshot(ProjectView):
+    """Cheap to take, and safe in any thread. Nothing done with it changes the project.
+
+    Its learning methods are those of `Project`, but only return the outcome, for `Project.apply`.
+    """
+
+    def __init__(self, state: State, workspace: Workspace, revision: int = 0) -> None:
+        self._segmenter, self.workspace, self.revision = Segmenter(state, workspace), workspace, revision
+        self._home = self.files
+        """The project whose model this is, even if these images are outside it."""
+        self._unreadable: dict[str, str] = {}
+
+    @property
+    def state(self) -> State:
+        return self._segmenter.state
+
+    @property
+    def segmenter(self) -> Segmenter:
+        return self._segmenter
+
+    @property
+    def stale(self) -> bool:
+        return self._home.state.stale
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return self._unreadable | super().skipped
 
     def on_images(
         self, paths: Paths, axes: str | None = None, scores: str | Path | None = None
@@ -75,8 +206,12 @@ class Snapshot(Contents):
         """The same model over images outside the project, with their score maps if it uses any."""
         workspace = Workspace(self.folder, passing=True)
         workspace.models, workspace.extractors = self.workspace.models, self.workspace.extractors
-        state = outside_state(self._state, self._record, paths, axes, scores)
-        return Snapshot(with_ranges(Files(state, workspace, state.reading)), workspace, _home=self)
+        state, unreadable = with_other_images(
+            Files.of(self.state.model_alone(), workspace), paths, axes, scores
+        )
+        others = Snapshot(state, workspace)
+        others._home, others._unreadable = self._home, unreadable
+        return others
 
     def tiles(
         self, name: str | None = None, plane: int | None = None, window: Window | None = None
@@ -84,108 +219,40 @@ class Snapshot(Contents):
         """The tiles of one image, or of all that are neither missing nor known to be damaged."""
         return self.files.all_tiles() if name is None else self.files.tiles(name, plane, window)
 
-    def map_tiles(
-        self, function: Callable[[Any], T], tiles: Sequence[Any], progress: Progress = silent, stage: str = ""
-    ) -> Iterator[T]:
-        """`map` on all cores, in order and in bounded memory. Inside another `map_tiles` it uses one."""
-        return map_in_order(function, tiles, progress, stage or "Segmenting")
-
-    def prepared(self, tile: Tile) -> "Prepared":
-        """The regions and features over `tile.padded`, as the model sees them if there is one."""
-        return self.documents.prepared(tile)
-
-    def table(self, tile: Tile) -> RegionTable:
-        return self.documents.table(tile)
-
-    def inference(self, tile: Tile) -> "Inference":
-        def infer() -> "Inference":
-            votes = count_votes(self.documents, tile) if self._guide else None
-            return self._model.infer(self.documents.table(tile, strict=True), votes)
-
-        return self.workspace.inferences.get(self._result_key(tile), infer)
-
-    def regions(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        """(H, W) int32 region ids, −1 where there is no data. Each tile of a plane has its own range."""
-        window = self.files.window(name, plane, window)
-        return self._assemble(self._regions, name, plane, window, np.zeros(window.shape, np.int32))
-
-    def topic_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        """(H, W) topic ids, 0 where there is no data."""
-        window = self.files.window(name, plane, window)
-        kind = np.min_scalar_type(max(self._model.topics))
-        return self._assemble(self._topic_map, name, plane, window, np.zeros(window.shape, kind))
-
-    def class_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        """(H, W) uint8 class ids, 0 for no data and unnamed or ignored topics. Labels are not laid over."""
-        topics = self.topic_map(name, plane, window)
-        return self._state.legend.lookup().take(topics)
-
     def probabilities(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         """(H, W, K) float32, in the order of `topics`."""
-        window, model = self.files.window(name, plane, window), self._model
-
-        def of_tile(tile: Tile) -> Array:
-            return model.pixel_probabilities(self.prepared(tile), self.inference(tile))[tile.inner]
-
-        result = np.zeros((*window.shape, len(model.topics)), np.float32)
-        return self._assemble(of_tile, name, plane, window, result)
-
-    def image_key(self, name: str) -> str:
-        """A digest of all that an image's exports depend on, their own settings aside."""
-        state = self._state
-        said = state.labels.get(name), state.excluded.get(name)
-        return digest(
-            self.documents.files.image_key(name), self._record.topics, state.legend, said, self._guide
-        )
-
-    @property
-    def learner(self) -> "Learner":
-        return self.workspace.learner
-
-    def collection(self, progress: Progress = silent) -> Collection:
-        """The documents under the current feature settings."""
-        return Collection(Documents(self.files, current_extractor(self.files, progress)), progress)
-
-    def corpus(self, progress: Progress = silent) -> Corpus:
-        return self.collection(progress).corpus
-
-    def supervision(self, progress: Progress = silent) -> Supervision:
-        return self.collection(progress).supervision(self._state.legend.names)
+        return self.segmenter.probabilities(name, plane, window)
 
     def prepare(self, progress: Progress = silent, scheduler: str | None = None) -> dict[str, str]:
         """Compute and cache the regions and features that are lacking. Returns `skipped`."""
-        preparing.prepare(self, progress, scheduler)
+        preparing.prepare(self.segmenter, progress, scheduler)
         return self.skipped
 
     def discover(self, progress: Progress = silent, rest: bool = False, **settings: Any) -> Outcome:
-        return learning.discover(self, progress, rest, settings)
+        return learning.discover(self.segmenter, progress, rest, settings)
 
     def train(self, progress: Progress = silent, **settings: Any) -> Outcome:
-        return learning.train(self, progress, settings)
+        return learning.train(self.segmenter, progress, settings)
 
     def merge_topics(self, ids: Iterable[int], progress: Progress = silent) -> Outcome:
-        return learning.merge(self, tuple(dict.fromkeys(ids)), progress)
+        return learning.merge(self.segmenter, tuple(dict.fromkeys(ids)), progress)
 
     def split_topic(self, id: int, progress: Progress = silent) -> Outcome:
-        return learning.split(self, id, progress)
+        return learning.split(self.segmenter, id, progress)
 
     def set_topic_count(self, count: int, progress: Progress = silent) -> Outcome:
-        return learning.recount(self, count, progress)
+        return learning.recount(self.segmenter, count, progress)
 
     def export(
         self, out: str | Path, progress: Progress = silent, scheduler: str | None = None, **options: Any
     ) -> "ExportResult":
         """Write every image's masks, on the dask cluster at `scheduler` if given. See `ExportSettings`."""
         from rtm_core.project.exports.export import export
-        from rtm_core.project.exports.settings import ExportSettings
-
-        def on_cluster(job: Callable[["Snapshot", str], T], names: Sequence[str]) -> Iterator[T]:
-            from rtm_core.cluster import map_on_cluster
-
-            return map_on_cluster(str(scheduler), job, self, list(names))
 
         settings = changed(ExportSettings(), options)
-        return export(self, Path(out), settings, progress, on_cluster if scheduler else None)
+        return export(
+            self.segmenter, Path(out), settings, progress, scheduler, home=self._home, skipped=self.skipped
+        )
 
     def predict(
         self,
@@ -198,63 +265,3 @@ class Snapshot(Contents):
     ) -> "ExportResult":
         """`export` of `on_images`."""
         return self.on_images(images, axes, scores).export(out, progress, **options)
-
-    @cached_property
-    def documents(self) -> Documents:
-        """The tiles as the model sees them, even if the feature settings have changed since."""
-        if (record := self._state.model) is None:
-            return Documents(self.files, current_extractor(self.files, silent))
-        files = Files(self._state, self.workspace, record.reading)
-        return Documents(files, self.workspace.extractor(record.extractor))
-
-    @property
-    def _record(self) -> ModelRecord:
-        if self._state.model is None:
-            raise RtmError(f"{self.folder} has no model yet. Discover topics, or add labels and train.")
-        return self._state.model
-
-    @property
-    def _model(self) -> "TopicModel":
-        return self.workspace.model(self._record.topics)
-
-    def _result_key(self, tile: Tile) -> tuple[object, ...]:
-        canvas = self._state.labels.get(tile.image) if self._guide else None
-        labels = canvas.files(tile.plane, tile.padded) if canvas else ()
-        return self._record.topics, self.documents.key(tile), labels
-
-    def _topic_map(self, tile: Tile) -> Array:
-        own, top, left = self._tile_map(tile), tile.core.top, tile.core.left
-        above, beside = (
-            self._tile_map(self.files.tile_at(tile.image, tile.plane, *point)) if min(point) >= 0 else None
-            for point in ((top - 1, left), (top, left - 1))
-        )
-        return own.joined(above, beside)
-
-    def _tile_map(self, tile: Tile) -> TileMap:
-        def compute() -> TileMap:
-            prepared = self.prepared(tile)
-            return TileMap.of(tile, self._model.topic_map(prepared, self.inference(tile)), prepared.regions)
-
-        return self.workspace.maps.get((self._result_key(tile), tile.core), compute)
-
-    def _regions(self, tile: Tile) -> Array:
-        from rtm_core.features.extractor import oversegment
-
-        files, settings = self.files, self.feature_settings
-        if self._state.model_is_current() and self.documents.at_hand(self.documents.key(tile)):
-            regions = self.prepared(tile).regions
-        else:
-            key = settings, files.content_key(tile)
-            regions = self.workspace.prepared.get(key, lambda: oversegment(files.pixels(tile), settings))
-        core = regions[tile.inner]
-        return np.where(core < 0, core, core + tile.first_region)
-
-    def _assemble(
-        self, core_of: Callable[[Tile], Array], name: str, plane: int, window: Window, result: Array
-    ) -> Array:
-        """Fill `result`, which covers a window, from the cores of the tiles."""
-        tiles = self.tiles(name, plane, window) if result.size else []
-        for core, tile in zip(map_in_order(core_of, tiles), tiles, strict=True):
-            if shared := tile.core.intersection(window):
-                result[shared.relative_to(window).slices] = core[shared.relative_to(tile.core).slices]
-        return result

@@ -5,46 +5,61 @@ from numba import njit
 
 from rtm_core.arrays import Array
 from rtm_core.regions.pooling import region_means
-
-_TAPS = np.array(
-    [
-        (round(radius * np.sin(angle)), round(radius * np.cos(angle)))
-        for radius, count, turn in ((0, 1, 0), (2, 6, 0), (4, 8, 0.5), (7, 8, 0))
-        for angle in (np.arange(count) + turn) * 2 * np.pi / count
-    ]
-)
-"""Where a pixel looks for votes, as (row, column) offsets."""
-_TOLERANCE = 0.9
-"""A voter counts for 1/e when its region's mean colour is this many typical pixel-to-pixel steps away."""
+from rtm_core.settings import Settings
 
 
-def pixel_labels(regions: Array, guide: Array, probabilities: Array, groups: Array, refine: bool) -> Array:
-    """(H, W) the best column of `probabilities` (R, K) in the best of `groups` (K,); −1 for no data."""
-    probabilities = np.ascontiguousarray(probabilities, np.float32)
+class Refinement(Settings):
+    """How a pixel near an outline takes a vote among the regions around it."""
+
+    rings: tuple[tuple[int, int, float], ...] = ((2, 6, 0), (4, 8, 0.5), (7, 8, 0))
+    """Where it looks besides its own place: the radius, number of points and turn of each ring."""
+    tolerance: float = 0.9
+    """A voter counts for 1/e when its region's mean colour is this many typical pixel steps away."""
+
+    def taps(self) -> Array:
+        """(T, 2) row and column offsets."""
+        return np.array(
+            [
+                (round(radius * np.sin(angle)), round(radius * np.cos(angle)))
+                for radius, count, turn in ((0, 1, 0), *self.rings)
+                for angle in (np.arange(count) + turn) * 2 * np.pi / count
+            ]
+        )
+
+
+def pixel_labels(
+    regions: Array, guide: Array, probabilities: Array, owners: Array, how: Refinement | None
+) -> Array:
+    """(H, W) the best column of `probabilities` (R, K) in the best of `owners` (K,); −1 for no data."""
+    probabilities, how = np.ascontiguousarray(probabilities, np.float32), how or Refinement(rings=())
     return _vote(
-        regions, guide, probabilities, groups, _taps(refine), _colours(regions, guide), _falloff(guide)
+        regions,
+        guide,
+        probabilities,
+        owners,
+        how.taps(),
+        _colours(regions, guide),
+        _falloff(guide, how.tolerance),
     )
 
 
-def pixel_probabilities(regions: Array, guide: Array, probabilities: Array, refine: bool) -> Array:
+def pixel_probabilities(regions: Array, guide: Array, probabilities: Array, how: Refinement | None) -> Array:
     """The (H, W, K) probabilities from which `pixel_labels` chooses."""
-    probabilities = np.ascontiguousarray(probabilities, np.float32)
-    return _blend(regions, guide, probabilities, _taps(refine), _colours(regions, guide), _falloff(guide))
-
-
-def _taps(refine: bool) -> Array:
-    return _TAPS if refine else _TAPS[:1]
+    probabilities, how = np.ascontiguousarray(probabilities, np.float32), how or Refinement(rings=())
+    return _blend(
+        regions, guide, probabilities, how.taps(), _colours(regions, guide), _falloff(guide, how.tolerance)
+    )
 
 
 def _colours(regions: Array, guide: Array) -> Array:
     return np.rint(region_means(regions, int(regions.max()) + 1, guide)).astype(np.int32)
 
 
-def _falloff(guide: Array) -> Array:
+def _falloff(guide: Array, tolerance: float) -> Array:
     """A voter's weight, by the summed absolute difference of its colour."""
     rows = guide[::8].astype(np.int16)
     step = np.abs(rows - np.roll(rows, 2, 1)).sum(2).mean() + 1
-    return np.exp(-np.minimum(np.arange(3 * 255 + 1) / (_TOLERANCE * step), 30)).astype(np.float32)
+    return np.exp(-np.minimum(np.arange(3 * 255 + 1) / (tolerance * step), 30)).astype(np.float32)
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
@@ -72,14 +87,14 @@ def _gather(
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _choose(scores: Array, groups: Array, totals: Array) -> int:
+def _choose(scores: Array, owners: Array, totals: Array) -> int:
     totals[:] = 0
     for k in range(len(scores)):
-        totals[groups[k]] += scores[k]
+        totals[owners[k]] += scores[k]
     best = 0
     for k in range(1, len(scores)):
-        if totals[groups[k]] > totals[groups[best]] or (
-            groups[k] == groups[best] and scores[k] > scores[best]
+        if totals[owners[k]] > totals[owners[best]] or (
+            owners[k] == owners[best] and scores[k] > scores[best]
         ):
             best = k
     return best
@@ -90,16 +105,16 @@ def _vote(
     regions: Array,
     guide: Array,
     probabilities: Array,
-    groups: Array,
+    owners: Array,
     taps: Array,
     colours: Array,
     falloff: Array,
 ) -> Array:
     height, width = regions.shape
-    scores, totals = np.empty(len(groups), np.float32), np.empty(len(groups), np.float32)
+    scores, totals = np.empty(len(owners), np.float32), np.empty(len(owners), np.float32)
     winners = np.full(len(probabilities) + 1, -1, np.int16)
     for region in range(len(probabilities)):
-        winners[region] = _choose(probabilities[region], groups, totals)
+        winners[region] = _choose(probabilities[region], owners, totals)
     plain = np.empty((height, width), np.int16)
     for y in range(height):
         for x in range(width):
@@ -118,7 +133,7 @@ def _vote(
         for x in range(width):
             if disputed[x] and plain[y, x] >= 0:
                 _gather(regions, guide, probabilities, taps, colours, falloff, y, x, scores)
-                labels[y, x] = _choose(scores, groups, totals)
+                labels[y, x] = _choose(scores, owners, totals)
     return labels
 
 

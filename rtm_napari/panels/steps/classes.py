@@ -10,7 +10,8 @@ from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem, QMenu
 from rtm_napari.controller.controller import Controller
 from rtm_napari.panels.keys import KEYS
 from rtm_napari.widgets import dialogs
-from rtm_napari.widgets.controls import action, enable, explain, swatch, tooltip
+from rtm_napari.widgets.controls import action, enable, explain, swatch
+from rtm_napari.widgets.text import tooltip
 
 if TYPE_CHECKING:
     from rtm_core.project import Class

@@ -8,9 +8,8 @@ from qtpy.QtWidgets import QSlider, QSpinBox
 from rtm_core.limits import MAX_TOPICS
 from rtm_core.settings import ModelSettings
 from rtm_napari.controller.controller import LEARN, Controller
-from rtm_napari.controller.jobs import delay
 from rtm_napari.panels import guide
-from rtm_napari.widgets.controls import action, button, enable, explain, menu_button, row
+from rtm_napari.widgets.controls import action, button, delay, enable, explain, menu_button, row
 from rtm_napari.widgets.forms import SettingsForm
 from rtm_napari.widgets.step import Step
 

@@ -15,13 +15,13 @@ from rtm_core.progress import Progress
 from rtm_core.project.exports import ExportSettings
 from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.jobs import Job
-from rtm_napari.layers import user_layers
 from rtm_napari.panels import guide
 from rtm_napari.panels.banner import Banner
 from rtm_napari.widgets import dialogs
-from rtm_napari.widgets.controls import action, button, enable, menu_button, plural, row, warn_skipped
+from rtm_napari.widgets.controls import action, button, enable, menu_button, row
 from rtm_napari.widgets.forms import SettingsForm
 from rtm_napari.widgets.step import Step
+from rtm_napari.widgets.text import plural, warn_skipped
 
 if TYPE_CHECKING:
     from rtm_core.project import Snapshot
@@ -67,7 +67,7 @@ class ExportPanel(Step):
     def _when_current(self, go_on: Callable[[], object]) -> None:
         """Offer to retrain first if the labels are newer than the model."""
         controller = self._controller
-        controller.canvas.strokes.flush()
+        controller.flushing.emit()
         answer: str | None = AS_IT_IS
         if controller.project and controller.project.stale:
             question = (
@@ -116,7 +116,7 @@ class ExportPanel(Step):
             return snapshot.predict(images, out, progress, **options)
 
         def ask(error: AmbiguousAxes) -> None:
-            if axes := user_layers.ask_axes(self, error):
+            if axes := dialogs.axes(self, error):
                 self._predict(model, images, out, options | {"axes": axes})
 
         job = Job(_CHANNEL, lambda: work, self._note, "Making masks", recover={AmbiguousAxes: ask})

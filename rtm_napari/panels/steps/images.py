@@ -1,11 +1,15 @@
 """Step 1: open images, step through them, and add or remove some."""
 
+from __future__ import annotations
+
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from napari.layers import Shapes
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QMenu, QWidget
+from superqt import QElidingLabel
 
 from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.opener import Opener
@@ -13,11 +17,11 @@ from rtm_napari.layers import exclusion, user_layers
 from rtm_napari.panels import guide
 from rtm_napari.panels.banner import Banner
 from rtm_napari.panels.keys import key_hint
-from rtm_napari.panels.steps.image_facts import ImageFacts
 from rtm_napari.panels.steps.regions import RegionsPanel
 from rtm_napari.widgets import dialogs
-from rtm_napari.widgets.controls import action, button, enable, explain, menu_button, plain_label, row
+from rtm_napari.widgets.controls import action, button, enable, explain, menu_button, row
 from rtm_napari.widgets.step import Step
+from rtm_napari.widgets.text import plain_label
 
 
 class ImagesPanel(Step):
@@ -47,7 +51,7 @@ class ImagesPanel(Step):
             "Open folder…", "A folder of images, or a saved project.", self._open_folder
         )
         self.use_layers = button(
-            "Use open layers", "Work on the images already open in napari.", opener.use_layers
+            "Use open layers", "Work on the images already open in napari.", self._use_layers
         )
         self.sample = button(
             "Try the sample", "Tiles of stained tissue.", partial(opener.open_sample, "tissue")
@@ -80,9 +84,7 @@ class ImagesPanel(Step):
     def _fill_menu(self, menu: QMenu) -> None:
         action(menu, "Add a folder…", "Add the images in a folder and its subfolders.", self._add_folder)
         action(menu, "Add files…", "Add single images.", self._add_files)
-        self._add_layers = action(
-            menu, "Add open layers", "Add the images open in napari.", self._opener.use_layers
-        )
+        self._add_layers = action(menu, "Add open layers", "Add the images open in napari.", self._use_layers)
         action(menu, "Remove this image", "Take it out of the project. Its file stays.", self._remove)
         menu.addSeparator()
         self._channels = action(
@@ -133,6 +135,9 @@ class ImagesPanel(Step):
     def _offer_earlier(self, folder: Path, name: str) -> None:
         offer = {"Go on with it": (str(folder), partial(self._opener.open, folder))}
         self._banner.note(f"Open a folder of images, or go on with your last project: {name}", offer)
+
+    def _use_layers(self) -> None:
+        user_layers.use_layers(self._controller, self._opener, self)
 
     def _choose(self, index: int) -> None:
         self._controller.go_to(self._names[index])
@@ -190,3 +195,48 @@ class ImagesPanel(Step):
             self._controller.viewer.layers.remove(self._shapes)
         self._shapes = None
         self._banner.set_task()
+
+
+if TYPE_CHECKING:
+    from rtm_core.project import Snapshot
+
+_CHANNEL = "category"
+
+
+class ImageFacts(QElidingLabel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller, self._predicted = controller, ""
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        explain(self, "What is known of the open image as a whole. Step 4's More menu changes it.")
+        controller.labels_changed.connect(self._refresh)
+        controller.image_changed.connect(self._predict)
+        controller.model_changed.connect(self._predict)
+
+    def _predict(self) -> None:
+        controller = self._controller
+        project, name, plane = controller.project, controller.image, controller.plane
+        controller.cancel(_CHANNEL)
+        self._show("")
+
+        def predict(snapshot: Snapshot, _: object) -> str:
+            tile, *others = snapshot.tiles(name, plane)
+            return (
+                "" if others or snapshot.model is None else snapshot.segmenter.inference(tile).category or ""
+            )
+
+        if project and project.categories and name in project.images and name not in project.missing:
+            controller.run(_CHANNEL, predict, self._show)
+
+    def _show(self, predicted: str) -> None:
+        self._predicted = predicted
+        self._refresh()
+
+    def _refresh(self) -> None:
+        project, name = self._controller.project, self._controller.image or ""
+        facts = ["complete"] if project and name in project.complete else []
+        if project and name in project.categories:
+            facts.append(f"category: {project.categories[name]}")
+        elif self._predicted:
+            facts.append(f"predicted category: {self._predicted}")
+        self.setText(", ".join(facts))

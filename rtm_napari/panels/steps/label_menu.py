@@ -11,7 +11,8 @@ from qtpy.QtWidgets import QMenu, QWidget
 from rtm_core.progress import Progress
 from rtm_napari.controller.controller import Controller
 from rtm_napari.widgets import dialogs
-from rtm_napari.widgets.controls import action, caption, enable, plural
+from rtm_napari.widgets.controls import action, enable
+from rtm_napari.widgets.text import caption, plural
 
 if TYPE_CHECKING:
     from rtm_core import Project
@@ -70,7 +71,7 @@ class LabelMenu(QMenu):
             caption(f"Category: {category}…") if category else "Give this image a category…"
         )
         if project:
-            self._controller.canvas.strokes.flush()
+            self._controller.flushing.emit()
             unlabelled = None if name in project.labelled else "This image has no labels."
             enable(self._accept, None if project.legend.names else "Name topics, or paint and train, first.")
             enable(self._complete, unlabelled)

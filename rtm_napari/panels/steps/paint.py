@@ -8,13 +8,13 @@ from qtpy.QtWidgets import QCheckBox
 
 from rtm_core.progress import Progress
 from rtm_napari.controller.controller import Controller
-from rtm_napari.controller.jobs import delay
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels import guide
 from rtm_napari.panels.keys import key_hint
 from rtm_napari.panels.steps.classes import ClassList
 from rtm_napari.panels.steps.label_menu import LabelMenu
 from rtm_napari.panels.steps.tools import Tools
-from rtm_napari.widgets.controls import attach_menu, button, enable, explain, row
+from rtm_napari.widgets.controls import attach_menu, button, delay, enable, explain, row
 from rtm_napari.widgets.step import Step
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class PaintPanel(Step):
         project = self._controller.project
         if not self.live.isChecked() or project is None:
             return
-        if self._controller.canvas.strokes.painting:
+        if Canvas.of(self._controller).strokes.painting:
             self._soon.start(_MID_STROKE_MS)
         elif project.stale and not guide.why_no_training(project):
             self._controller.retrain()

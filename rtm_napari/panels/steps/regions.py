@@ -11,6 +11,7 @@ from rtm_core.arrays import Array
 from rtm_core.images import Window
 from rtm_core.settings import FeatureSettings
 from rtm_napari.controller.controller import Controller
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.layers.shelf import label_colors
 from rtm_napari.widgets.controls import explain
 from rtm_napari.widgets.forms import SettingsForm
@@ -39,7 +40,7 @@ class RegionsPanel(QWidget):
         layout.addWidget(self.form)
         controller.project_changed.connect(self._refresh)
         controller.model_changed.connect(self._refresh)
-        controller.canvas.overlays.visibility_changed.connect(self._follow_layer)
+        Canvas.of(controller).overlays.visibility_changed.connect(self._follow_layer)
 
     def _refresh(self) -> None:
         if project := self._controller.project:
@@ -58,11 +59,11 @@ class RegionsPanel(QWidget):
 
     def _show_borders(self, shown: bool) -> None:
         if shown:
-            self._controller.show_overlay(
+            Canvas.of(self._controller).overlays.show(
                 LAYER, borders, fine=True, opacity=0.5, colormap=label_colors({1: "#00c8ff"})
             )
         else:
-            self._controller.canvas.overlays.conceal(LAYER)
+            Canvas.of(self._controller).overlays.conceal(LAYER)
 
 
 def borders(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array:

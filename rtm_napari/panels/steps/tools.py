@@ -8,6 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QPushButton, QWidget
 
 from rtm_napari.controller.controller import Controller
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels import guide
 from rtm_napari.panels.keys import key_hint
 from rtm_napari.widgets.controls import button, enable, row
@@ -18,7 +19,7 @@ _CLICK_PIXELS = 4
 class Tools(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._controller, self._strokes = controller, controller.canvas.strokes
+        self._controller, self._strokes = controller, Canvas.of(controller).strokes
         self.brush = self._tool(
             "Brush", "Paint the chosen class. [ and ] change the size; hold Space to pan.", "paint"
         )
@@ -77,7 +78,7 @@ class Tools(QWidget):
             return
         controller, start = self._controller, np.array(event.pos)
         name, plane, class_id = controller.image, controller.plane, controller.selected_class
-        at = controller.data_position(event.position)
+        at = Canvas.of(controller).data_position(event.position)
         yield
         while event.type == "mouse_move":
             yield

@@ -19,8 +19,8 @@ from qtpy.QtWidgets import (
 
 from rtm_core.project.insight import Region
 from rtm_napari.panels.pictures import Pictures
-from rtm_napari.widgets.controls import tooltip
 from rtm_napari.widgets.drawing import CENTRE, RIGHT, draw_message, draw_text, ink, ink_on
+from rtm_napari.widgets.text import tooltip
 
 ROW_HEIGHT = 42
 EXAMPLES = 3

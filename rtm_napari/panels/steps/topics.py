@@ -9,16 +9,17 @@ from qtpy.QtCore import QEvent, QItemSelectionModel, QModelIndex, QObject, Qt
 from qtpy.QtGui import QKeyEvent, QMouseEvent
 from qtpy.QtWidgets import QVBoxLayout
 
+from rtm_napari.controller.controller import Controller
 from rtm_napari.panels.examples import highlight, region_pictures, visit
 from rtm_napari.panels.steps.topic_table import EXAMPLES, Column, Row, TopicTable
 from rtm_napari.panels.watching import Panel
 from rtm_napari.widgets import dialogs
-from rtm_napari.widgets.controls import action, button, enable, list_classes, menu_button, plural, row
+from rtm_napari.widgets.controls import action, button, enable, list_classes, menu_button, row
 from rtm_napari.widgets.drawing import percent
+from rtm_napari.widgets.text import plural
 
 if TYPE_CHECKING:
     from rtm_core import Project
-    from rtm_napari.controller.controller import Controller
 
 SELECT_ONE = "Select one topic in the list first."
 SELECT_TWO = "Select two or more topics with Ctrl or Shift first."

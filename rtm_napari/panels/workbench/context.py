@@ -4,32 +4,25 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QVBoxLayout
 
 from rtm_core import RtmError
-from rtm_core.project.insight import (
-    ContextTable,
-    ContextView,
-    Group,
-    context_table,
-    meeting_images,
-    meeting_map,
-)
+from rtm_core.project import LegendItem
+from rtm_core.project.insight import ContextTable, ContextView, context_table, meeting_images, meeting_map
+from rtm_napari.controller.controller import Controller
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels.watching import LOOKING, NO_TOPICS, Panel
 from rtm_napari.panels.workbench.image_list import ImageList
 from rtm_napari.panels.workbench.model_layers import spotlight
 from rtm_napari.widgets import dialogs
 from rtm_napari.widgets.choices import Choice, check_box
-from rtm_napari.widgets.controls import action, enable, menu_button, plain_label, plural, row
+from rtm_napari.widgets.controls import action, enable, menu_button, row
 from rtm_napari.widgets.drawing import percent
 from rtm_napari.widgets.heatmap import Heatmap, Matrix
 from rtm_napari.widgets.scales import LIFT, SHARE
-
-if TYPE_CHECKING:
-    from rtm_napari.controller.controller import Controller
+from rtm_napari.widgets.text import plain_label, plural
 
 LAYER = "Where they meet"
 CHANNEL = "meetings"
@@ -74,7 +67,7 @@ class ContextPanel(Panel):
         layout.addWidget(self.caption)
         layout.addWidget(self.images)
         self.table: ContextTable | None = None
-        self._pair: tuple[Group, Group] | None = None
+        self._pair: tuple[LegendItem, LegendItem] | None = None
         self.heatmap.clicked.connect(self._on_cell)
         self.surveys.dropped.connect(self.let_go)
 
@@ -87,7 +80,7 @@ class ContextPanel(Panel):
             )
             self.table = table = context_table(project.snapshot(), survey, view)
             scale = LIFT if view.measure == "lift" else SHARE
-            matrix = Matrix(table.groups, table.groups, table.values, scale, partial(_describe, table))
+            matrix = Matrix(table.items, table.items, table.values, scale, partial(_describe, table))
             self.heatmap.show_matrix(matrix, "Every topic is ignored.")
         else:
             self.heatmap.show_matrix(None, LOOKING if self.has_topics else NO_TOPICS)
@@ -103,7 +96,7 @@ class ContextPanel(Panel):
         if self._pair:
             self._pair = None
             self.controller.cancel(CHANNEL)
-            self.controller.hide_overlay(LAYER)
+            Canvas.of(self.controller).overlays.hide(LAYER)
         self.heatmap.chosen = None
         self.heatmap.viewport().update()
         self.caption.setText(HINT)
@@ -126,7 +119,7 @@ class ContextPanel(Panel):
         if self.table is None or self.heatmap.chosen == (row, column):
             self.let_go()
             return
-        first, second = self._pair = self.table.groups[row], self.table.groups[column]
+        first, second = self._pair = self.table.items[row], self.table.items[column]
         self._show_pair(go=True)
         self.controller.select_topic(None)
         spotlight(self.controller, LAYER, partial(meeting_map, first=first.topics, second=second.topics))
@@ -134,11 +127,11 @@ class ContextPanel(Panel):
     def _show_pair(self, go: bool = False) -> None:
         """With `go`, leave an image in which the two do not meet."""
         table, survey = self.table, self.surveys.survey
-        if not (table and survey and self._pair and all(group in table.groups for group in self._pair)):
+        if not (table and survey and self._pair and all(item in table.items for item in self._pair)):
             self.let_go()
             return
         first, second = self._pair
-        self.heatmap.chosen = (table.groups.index(first), table.groups.index(second))
+        self.heatmap.chosen = (table.items.index(first), table.items.index(second))
         self.heatmap.viewport().update()
 
         def show(found: dict[str, float]) -> None:
@@ -160,7 +153,7 @@ class ContextPanel(Panel):
 
 
 def _describe(table: ContextTable, row: int, column: int) -> str:
-    around, neighbour, value = table.groups[row].title, table.groups[column].title, table.values[row, column]
+    around, neighbour, value = table.items[row].title, table.items[column].title, table.values[row, column]
     if table.view.measure == "lift":
         return f"{neighbour} lies next to {around} {value:.2f} times as often as by chance."
     return f"{percent(value)} of what lies around {around} is {neighbour}."

@@ -9,17 +9,19 @@ from qtpy.QtCore import QModelIndex, QSize
 from qtpy.QtWidgets import QVBoxLayout
 
 from rtm_core.progress import Progress
-from rtm_core.project.insight import Region, groups, label_names
+from rtm_core.project import legend_items
+from rtm_core.project.insight import Region, label_names
+from rtm_napari.controller.controller import Controller
 from rtm_napari.panels.examples import highlight, region_pictures, visit
 from rtm_napari.panels.watching import LOOKING, NO_TOPICS, Panel
 from rtm_napari.panels.workbench.grid import Card, ThumbnailGrid
 from rtm_napari.widgets import dialogs
 from rtm_napari.widgets.choices import Choice
-from rtm_napari.widgets.controls import action, enable, list_classes, menu_button, plain_label, plural, row
+from rtm_napari.widgets.controls import action, enable, list_classes, menu_button, row
+from rtm_napari.widgets.text import plain_label, plural
 
 if TYPE_CHECKING:
     from rtm_core import Project
-    from rtm_napari.controller.controller import Controller
 
 SIDE = 92
 
@@ -53,7 +55,7 @@ class GalleryPanel(Panel):
     def refresh(self) -> None:
         project, survey = self.controller.project, self.surveys.survey
         self.topic.offer(
-            {}, [(group, group.topics[0]) for group in groups(project, "topic")] if project else []
+            {}, [(item, item.topics[0]) for item in legend_items(project.legend, "topic")] if project else []
         )
         if self.controller.selected_topic:
             self.topic.choose(self.controller.selected_topic)

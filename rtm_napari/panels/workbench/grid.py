@@ -8,8 +8,8 @@ from qtpy.QtGui import QPainter, QPaintEvent, QResizeEvent
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from rtm_napari.panels.pictures import Pictures
-from rtm_napari.widgets.controls import tooltip
 from rtm_napari.widgets.drawing import ACCENT, CENTRE, draw_message, draw_text, ink, ink_on
+from rtm_napari.widgets.text import tooltip
 
 MARGIN = 3
 

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
+from rtm_napari.controller.controller import Controller
 from rtm_napari.widgets.controls import explain
-
-if TYPE_CHECKING:
-    from rtm_napari.controller.controller import Controller
 
 LONGEST = 500
 

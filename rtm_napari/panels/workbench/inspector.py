@@ -13,18 +13,20 @@ from qtpy.QtWidgets import QLabel, QVBoxLayout
 
 from rtm_core.arrays import Array
 from rtm_core.progress import Progress
-from rtm_core.project.insight import FACTORS, Explanation, Group, Place, explain, region_thumbnail
-from rtm_napari.panels.pictures import as_image
+from rtm_core.project import LegendItem
+from rtm_core.project.insight import Explanation, Place, explain, region_thumbnail
+from rtm_napari.controller.controller import Controller
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels.watching import NO_TOPICS, Panel
 from rtm_napari.panels.workbench.model_layers import LayerChoices
-from rtm_napari.widgets.controls import plain_label, plural, row
-from rtm_napari.widgets.drawing import percent
+from rtm_napari.widgets.controls import row
+from rtm_napari.widgets.drawing import as_image, percent
 from rtm_napari.widgets.heatmap import Heatmap, Matrix
 from rtm_napari.widgets.scales import SUPPORT
+from rtm_napari.widgets.text import plain_label, plural
 
 if TYPE_CHECKING:
     from rtm_core.project import Snapshot
-    from rtm_napari.controller.controller import Controller
 
 SIDE = 80
 CHANNEL = "inspect"
@@ -81,7 +83,9 @@ class InspectorPanel(Panel):
         controller = self.controller
         if controller.workers.jobs(CHANNEL):
             self._throttle.start()
-        elif controller.image and (pixel := controller.data_position(controller.viewer.cursor.position)):
+        elif controller.image and (
+            pixel := Canvas.of(controller).data_position(controller.viewer.cursor.position)
+        ):
             self._place = Place(controller.image, controller.plane, *pixel)
             self.refresh()
 
@@ -108,19 +112,21 @@ def _summary(explanation: Explanation) -> str:
     best, *others = explanation.candidates
     text = f"This region of {plural(explanation.pixels, 'pixel')} is most likely {best.topic.title}."
     if others:
-        factor = max(FACTORS, key=lambda name: best.support[name] - others[0].support[name])
+        factor = max(WORDS, key=lambda name: best.support[name] - others[0].support[name])
         text += f" It beats {others[0].topic.title} mostly by {WORDS[factor][1]}."
     return text
 
 
 def _matrix(explanation: Explanation) -> Matrix:
     candidates = explanation.candidates
-    values = np.array([[one.support[factor] for one in candidates] for factor in FACTORS])
+    values = np.array([[one.support[factor] for one in candidates] for factor in WORDS])
 
     def describe(row: int, column: int) -> str:
         value, title = values[column, row], candidates[row].topic.title
         side = "for" if value >= 0 else "against"
-        return f"{WORDS[FACTORS[column]][1].capitalize()} counts {abs(value):.2f} nats {side} {title}."
+        return f"{list(WORDS.values())[column][1].capitalize()} counts {abs(value):.2f} nats {side} {title}."
 
     rows = [replace(one.topic, title=f"{one.topic.title}: {percent(one.probability)}") for one in candidates]
-    return Matrix(rows, [Group(WORDS[factor][0], "", ()) for factor in FACTORS], values.T, SUPPORT, describe)
+    return Matrix(
+        rows, [LegendItem(WORDS[factor][0], "", ()) for factor in WORDS], values.T, SUPPORT, describe
+    )

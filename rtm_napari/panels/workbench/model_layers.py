@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from rtm_core.arrays import Array
-from rtm_core.project.insight import context_map, groups, probability_map, uncertainty_map
+from rtm_core.project import legend_items
+from rtm_core.project.insight import context_map, probability_map, uncertainty_map
+from rtm_napari.controller.controller import Controller
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.layers.shelf import label_colors
 from rtm_napari.panels.watching import NO_TOPICS
 from rtm_napari.widgets.choices import Choice, check_box
-from rtm_napari.widgets.controls import enable, plain_label, row
+from rtm_napari.widgets.controls import enable, row
+from rtm_napari.widgets.text import plain_label
 
 if TYPE_CHECKING:
-    from rtm_napari.controller.controller import Controller
     from rtm_napari.layers.overlays import Compute
 
 PROBABILITY, CONTEXT, UNCERTAINTY = "Topic probability", "Topic context", "Uncertainty"
@@ -30,7 +33,7 @@ PURPOSES = {
 def spotlight(controller: Controller, name: str, marked: Callable[..., Array]) -> None:
     """Show a 0-or-1 map in bright yellow on a darkened image, which stands out from any class colour."""
     colors = label_colors({1: "#000000a0", 2: "#fff200"})
-    controller.show_overlay(name, lambda *where: marked(*where) + 1, colormap=colors, opacity=0.9)
+    Canvas.of(controller).overlays.show(name, lambda *where: marked(*where) + 1, colormap=colors, opacity=0.9)
 
 
 class LayerChoices(QWidget):
@@ -57,8 +60,8 @@ class LayerChoices(QWidget):
 
     def _follow(self) -> None:
         project = self._controller.project
-        topics = groups(project, "topic") if project else []
-        self.topic.offer({}, [(group, group.topics[0]) for group in topics])
+        topics = legend_items(project.legend, "topic") if project else []
+        self.topic.offer({}, [(item, item.topics[0]) for item in topics])
         if self._controller.selected_topic:
             self.topic.choose(self._controller.selected_topic)
         for control in (self.topic, *self.boxes.values()):
@@ -76,9 +79,9 @@ class LayerChoices(QWidget):
         }
         wanted = {n: None if n == UNCERTAINTY else topic for n, box in self.boxes.items() if box.isChecked()}
         for name in self._shown.keys() - wanted.keys():
-            self._controller.hide_overlay(name)
+            Canvas.of(self._controller).overlays.hide(name)
         for name, _ in wanted.items() - self._shown.items():
-            self._controller.show_overlay(
+            Canvas.of(self._controller).overlays.show(
                 name, computes[name], "image", colormap="inferno", contrast_limits=(0, 1), opacity=0.75
             )
         self._shown = wanted

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from qtpy.QtCore import QModelIndex, QSize
 from qtpy.QtWidgets import QVBoxLayout
 
-from rtm_core.project.insight import Entry, Query, groups, image_thumbnail, list_images
+from rtm_core.project import legend_items
+from rtm_core.project.insight import Entry, Query, image_thumbnail, list_images
+from rtm_napari.controller.controller import Controller
 from rtm_napari.panels.pictures import Pictures
 from rtm_napari.panels.watching import LOOKING, NO_TOPICS, Panel
 from rtm_napari.panels.workbench.grid import Card, ThumbnailGrid
 from rtm_napari.widgets.choices import Choice
-from rtm_napari.widgets.controls import enable, plain_label, plural, row
+from rtm_napari.widgets.controls import enable, row
 from rtm_napari.widgets.drawing import percent
-
-if TYPE_CHECKING:
-    from rtm_napari.controller.controller import Controller
+from rtm_napari.widgets.text import plain_label, plural
 
 PICTURE = QSize(96, 76)
 CHANNEL = "overview"
@@ -69,10 +67,10 @@ class OverviewPanel(Panel):
 
     def refresh(self) -> None:
         project, survey = self.controller.project, self.surveys.survey
-        classes = [group for group in groups(project, "class") if group.class_id] if project else []
-        topics = groups(project, "topic") if project else []
+        classes = [item for item in legend_items(project.legend, "class") if item.class_id] if project else []
+        topics = legend_items(project.legend, "topic") if project else []
         members = {("class", g.class_id): g for g in classes} | {("topic", g.topics[0]): g for g in topics}
-        self.holding.offer({"Any class or topic": None}, [(group, key) for key, group in members.items()])
+        self.holding.offer({"Any class or topic": None}, [(item, key) for key, item in members.items()])
         for control in (self.holding, self.tint):
             enable(control, None if self.has_topics else NO_TOPICS)
         if project is None:

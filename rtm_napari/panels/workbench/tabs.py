@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QScrollArea, QTabWidget
 
+from rtm_napari.controller.controller import Controller
 from rtm_napari.panels.watching import Panel
 from rtm_napari.panels.workbench.context import ContextPanel
 from rtm_napari.panels.workbench.gallery import GalleryPanel
 from rtm_napari.panels.workbench.inspector import InspectorPanel
 from rtm_napari.panels.workbench.overview import OverviewPanel
 from rtm_napari.panels.workbench.training import TrainingPanel
-from rtm_napari.widgets.controls import tooltip
-
-if TYPE_CHECKING:
-    from rtm_napari.controller.controller import Controller
+from rtm_napari.widgets.text import tooltip
 
 
 class Workbench(QTabWidget):

@@ -9,19 +9,21 @@ from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QLabel, QVBoxLayout
 
 from rtm_core.project.insight import Changes, HeldOut, change_map, compare, held_out, obstacle
+from rtm_napari.controller.controller import Controller
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels.watching import NO_TOPICS, Panel
 from rtm_napari.panels.workbench.image_list import ImageList
 from rtm_napari.panels.workbench.model_layers import spotlight
 from rtm_napari.widgets.choices import check_box
-from rtm_napari.widgets.controls import button, enable, explain, plain_label, plural, row
+from rtm_napari.widgets.controls import button, enable, explain, row
 from rtm_napari.widgets.curve import Curve
 from rtm_napari.widgets.drawing import percent
 from rtm_napari.widgets.heatmap import Heatmap, Matrix
 from rtm_napari.widgets.scales import SHARE
+from rtm_napari.widgets.text import plain_label, plural
 
 if TYPE_CHECKING:
     from rtm_core.project import Snapshot
-    from rtm_napari.controller.controller import Controller
 
 LAYER = "Changed"
 COMPARE, ESTIMATE = "compare", "estimate"
@@ -111,7 +113,7 @@ class TrainingPanel(Panel):
             spotlight(self.controller, LAYER, partial(change_map, self._before))
         else:
             self.show_changes.setChecked(False)
-            self.controller.hide_overlay(LAYER)
+            Canvas.of(self.controller).overlays.hide(LAYER)
 
     def _estimate(self) -> None:
         def keep(answer: tuple[HeldOut, int]) -> None:

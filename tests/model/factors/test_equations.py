@@ -5,15 +5,15 @@ import pytest
 from scipy.special import digamma
 
 from planted import collection
-from rtm_core.model.factors.context import LINK_PRIOR, InterTopic
+from rtm_core.model.factors.context import InterTopic
 from rtm_core.model.factors.dirichlet import likeliest_prior
-from rtm_core.model.factors.kernels import Kernel, gaussian
+from rtm_core.model.factors.kernels import Kernel
 from rtm_core.model.factors.klr import gradient
-from rtm_core.model.factors.labels import EPSILON, label_term
+from rtm_core.model.factors.labels import label_term
 from rtm_core.model.learner import Learner
-from rtm_core.model.recipe import recipe_for
+from rtm_core.model.recipe import Recipe, recipe_for
 from rtm_core.model.space import Space
-from rtm_core.numerics import softmax, softplus
+from rtm_core.numerics import gaussian, softmax, softplus
 from rtm_core.regions.graph import tabulate
 from rtm_core.settings import ModelSettings
 
@@ -40,10 +40,10 @@ def test_context_matches_equations_19_to_23():
         r = joint / joint.sum((0, 2), keepdims=True)
         return r, (r * np.log(np.where(r > 0, joint / np.where(r > 0, r, 1), 1))).sum((0, 2)).T
 
-    factor = InterTopic(batch, 1.0, c)
-    r, term = literal(LINK_PRIOR + phi.T)
+    factor = InterTopic(batch, Recipe(), {"context": c}, np.zeros(1, int))
+    r, term = literal(Recipe().link_prior + phi.T)
     np.testing.assert_allclose(factor.update(phi), term, atol=1e-3)
-    chi = LINK_PRIOR + np.einsum("rk,tkpr->tp", phi, r)
+    chi = Recipe().link_prior + np.einsum("rk,tkpr->tp", phi, r)
     r, term = literal(chi)
     np.testing.assert_allclose(factor.update(phi), term, atol=1e-3)
     np.testing.assert_allclose(factor.links, chi.T, rtol=1e-3)
@@ -53,7 +53,12 @@ def test_context_matches_equations_19_to_23():
 
 
 def test_a_region_without_neighbours_has_no_context():
-    factor = InterTopic(batch_of(np.array([[0, 1, -1, 2]])), 1.0, np.full((2, 2), 0.5, np.float32))
+    factor = InterTopic(
+        batch_of(np.array([[0, 1, -1, 2]])),
+        Recipe(),
+        {"context": np.full((2, 2), 0.5, np.float32)},
+        np.zeros(1, int),
+    )
     term = factor.update(np.full((3, 2), 0.5, np.float32))
     assert (term[2] == 0).all()
     assert (term[:2] < 0).all()
@@ -108,14 +113,18 @@ def test_the_bound_never_falls_with_unweighted_factors(monkeypatch, settings):
 
 
 def test_partial_labels_say_nothing_about_unpainted_regions():
-    term = label_term(np.array([[9, 9, 0, 0], [0, 0, 0, 0]], np.float32), np.array([1, 1, 2, 0]), hard=False)
-    np.testing.assert_allclose(np.exp(term), [[1, 1, EPSILON, EPSILON], [1, 1, 1, 1]], rtol=1e-5)
+    term = label_term(
+        np.array([[9, 9, 0, 0], [0, 0, 0, 0]], np.float32), np.array([1, 1, 2, 0]), recipe=Recipe()
+    )
+    np.testing.assert_allclose(np.exp(term), [[1, 1, *[Recipe().label_floor] * 2], [1, 1, 1, 1]], rtol=1e-5)
 
 
 @pytest.mark.parametrize("regions", [30, 5000])
 def test_marking_complete_never_weakens_labels(regions):
     pixels, classes = np.zeros((regions, 3), np.float32), np.array([1, 2, 3])
     pixels[: regions * 6 // 10, 0] = pixels[-1, 1] = 20
-    term = label_term(pixels, classes, hard=False, complete=np.array([1, 2]))
-    assert (term[0, 0] - term[0, 1:] >= -np.log(EPSILON)).all()
-    assert term[-2, 0] - term[-2, 2] >= -np.log(EPSILON), "an absent class is ruled out where unpainted too"
+    term = label_term(pixels, classes, recipe=Recipe(), complete=np.array([1, 2]))
+    assert (term[0, 0] - term[0, 1:] >= -np.log(Recipe().label_floor)).all()
+    assert term[-2, 0] - term[-2, 2] >= -np.log(Recipe().label_floor), (
+        "an absent class is ruled out where unpainted too"
+    )

@@ -11,7 +11,7 @@ import tifffile
 from rtm_core import Cancelled, Project, RtmError
 from rtm_core.features.extractor import Extractor
 from rtm_core.images.axes import AmbiguousAxes
-from rtm_core.project.storage import image_files
+from rtm_core.project.storage import file_watcher
 
 STROKE = np.ones((5, 5), np.uint8)
 
@@ -56,11 +56,11 @@ def test_axes_are_asked_for_once_and_channels_can_be_chosen(tmp_path):
 
 def test_reopening_neither_opens_nor_hashes_nor_prepares(small, monkeypatch, preparations):
     small.prepare()
-    monkeypatch.setattr(image_files, "open_image", None)
+    monkeypatch.setattr(file_watcher, "open_image", None)
     monkeypatch.setattr(hashlib, "file_digest", None)
     project = Project.open(small.folder)
     assert project.prepare() == {}
-    corpus = project.snapshot().corpus()
+    corpus = project.snapshot().segmenter.training_data().corpus
     assert [table.sizes.sum() for table in corpus.load(range(3))] == [2400] * 3
     assert len(preparations) == 3
 
@@ -95,10 +95,10 @@ def test_cancelled_preparing_resumes(small, tmp_path, preparations, write_image)
 @pytest.mark.parametrize("damage", [lambda data: data[:200], lambda data: data[:900] + b"oops" + data[904:]])
 def test_a_damaged_cache_is_rebuilt(small, damage):
     tile = small.snapshot().tiles("a")[0]
-    expected = small.snapshot().prepared(tile).regions
+    expected = small.snapshot().segmenter.prepared(tile).regions
     for path in (small.folder / "cache").iterdir():
         path.write_bytes(damage(path.read_bytes()))
-    assert np.array_equal(Project.open(small.folder).snapshot().prepared(tile).regions, expected)
+    assert np.array_equal(Project.open(small.folder).snapshot().segmenter.prepared(tile).regions, expected)
 
 
 def test_a_file_cut_short_is_skipped_when_preparing(small):
@@ -148,7 +148,7 @@ def test_labels_wait_while_an_image_has_another_size(small, write_image):
 def test_an_excluded_area_has_no_regions(small):
     small.exclude("a", np.ones((10, 60), bool))
     snapshot = Project.open(small.folder).snapshot()
-    regions = snapshot.prepared(snapshot.tiles("a")[0]).regions
+    regions = snapshot.segmenter.prepared(snapshot.tiles("a")[0]).regions
     assert (regions[:10] == -1).all()
     assert (regions[10:] >= 0).all()
 
@@ -162,6 +162,6 @@ def test_score_maps_become_features_unscaled(small, tmp_path):
     small.remove_images(["c"])
     small.add_score_maps(tmp_path / "scores")
     snapshot = Project.open(small.folder).snapshot()
-    scores = snapshot.table(snapshot.tiles("a")[0]).features["scores"]
+    scores = snapshot.segmenter.table(snapshot.tiles("a")[0]).features["scores"]
     assert scores.shape[1] == 2
     assert np.allclose(scores, 0.125)

@@ -6,7 +6,7 @@ import pytest
 from rtm_core import Project, RtmError
 from rtm_core.colors import lab, palette
 from rtm_core.images.window import Window
-from rtm_core.project.storage.sparse_mask import Canvas
+from rtm_core.project.storage.sparse_mask import SparseMask
 
 
 def block(value, shape=(5, 5)):
@@ -16,7 +16,7 @@ def block(value, shape=(5, 5)):
 def test_a_canvas_behaves_like_an_array():
     random = np.random.default_rng(0)
     shape = (1100, 2100)
-    canvas, dense = Canvas.blank("x", shape), np.zeros((2, *shape), np.uint8)
+    canvas, dense = SparseMask.blank("x", shape), np.zeros((2, *shape), np.uint8)
     for _ in range(12):
         rows, columns = (np.sort(random.choice(side + 1, 2, replace=False)).tolist() for side in shape)
         window, plane = Window(rows[0], columns[0], rows[1], columns[1]), int(random.integers(2))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from rtm_core.project.insight.context import ContextView, context_table, meeting_images
-from rtm_core.project.insight.groups import groups
 from rtm_core.project.insight.maps import meeting_map
 from rtm_core.project.insight.survey import Survey, survey
+from rtm_core.project.storage.legend_items import legend_items
 
 
 def planted(project, adjacency):
@@ -17,7 +17,10 @@ def test_adjacency_is_the_border_length_between_topics(discovered):
     snapshot = discovered.snapshot()
     expected = np.zeros((5, 5))
     for tile in snapshot.tiles():
-        table, topics = snapshot.table(tile), snapshot.inference(tile).probabilities.argmax(1)
+        table, topics = (
+            snapshot.segmenter.table(tile),
+            snapshot.segmenter.inference(tile).probabilities.argmax(1),
+        )
         for (one, other), length in zip(table.pairs, table.borders, strict=True):
             expected[topics[one], topics[other]] += length
             expected[topics[other], topics[one]] += length
@@ -38,7 +41,7 @@ def test_classes_gather_their_topics_and_leave_out_ignored_ones(discovered):
     discovered.name_topics({1: "a", 2: "a", 3: "b"})
     discovered.ignore_topic(5)
     table = context_table(discovered.snapshot(), planted(discovered, np.ones((5, 5))), ContextView("class"))
-    assert [group.title for group in table.groups] == ["a", "b", "Topic 4"]
+    assert [item.title for item in table.items] == ["a", "b", "Topic 4"]
     assert table.values[1] == pytest.approx([0.5, 0.25, 0.25])
 
 
@@ -59,7 +62,7 @@ def test_the_csv_keeps_names_as_text(discovered, tmp_path):
 
 def test_meetings_are_found_and_drawn_along_the_border(trained):
     snapshot = trained.snapshot()
-    sky, grass = groups(snapshot, "class")[:2]
+    sky, grass = legend_items(snapshot.legend, "class")[:2]
     found = meeting_images(survey(snapshot), sky, grass)
     assert [length for _, length in found] == sorted((length for _, length in found), reverse=True)
     classes = trained.class_map(found[0][0])

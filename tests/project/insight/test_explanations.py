@@ -62,7 +62,7 @@ def test_a_merge_is_reported_as_one_topic_moving(discovered):
 
 def test_held_out_strokes_are_mostly_right(trained, project):
     result = held_out(trained.snapshot())
-    assert [group.title for group in result.classes] == [item.name for item in trained.classes]
+    assert [item.title for item in result.classes] == [item.name for item in trained.classes]
     assert result.accuracy > 0.7
     assert np.nansum(result.rates, axis=1).max() == pytest.approx(1)
     with pytest.raises(RtmError, match="two images"):

@@ -4,12 +4,12 @@ from PIL import Image
 
 from rtm_core import Cancelled, Project, RtmError
 from rtm_core.project.insight import survey as surveys
-from rtm_core.project.insight.groups import groups
 from rtm_core.project.insight.overview import Query, confidences, list_images
 from rtm_core.project.insight.places import interleaved
 from rtm_core.project.insight.survey import Survey, survey, surveying
 from rtm_core.project.insight.thumbnails import image_thumbnail, region_thumbnail
 from rtm_core.project.pipeline import tiles
+from rtm_core.project.storage.legend_items import legend_items
 
 
 def pixel_shares(project):
@@ -46,7 +46,7 @@ def test_examples_are_ranked_and_lie_in_their_regions(discovered):
         for region in (example.region for example in found.unusual[topic][:5]):
             place = region.place(snapshot)
             assert snapshot.regions(place.image)[place.row, place.column] == region.index
-            assert snapshot.inference(region.tile).probabilities[region.index].argmax() == column
+            assert snapshot.segmenter.inference(region.tile).probabilities[region.index].argmax() == column
         images = {example.image for example in found.typical[topic][: len(typical) // 2]}
         assert len({example.image for example in found.varied(topic, 3)}) >= min(3, len(images))
 
@@ -112,7 +112,7 @@ def test_images_are_filtered_by_labels_and_class(trained):
         "scene_05",
         "scene_06",
     ]
-    house = next(group for group in groups(snapshot, "class") if group.title == "house")
+    house = next(item for item in legend_items(snapshot.legend, "class") if item.title == "house")
     entries = list_images(snapshot, found, Query(house, order="share"))
     shares = [entry.share for entry in entries]
     assert shares == sorted(shares, reverse=True) and min(shares) > 0

@@ -40,7 +40,9 @@ def test_a_cluster_gives_the_same_masks_even_if_a_worker_dies(trained, scenes, t
     assert len(masks(tmp_path / "there")) == 12
     assert masks(tmp_path / "there") == masks(tmp_path / "here")
     new = Project.open(tmp_path / "new").snapshot()
-    assert np.array_equal(new.prepared(new.tiles("scene_01")[0]).regions, trained.regions("scene_01"))
+    assert np.array_equal(
+        new.segmenter.prepared(new.tiles("scene_01")[0]).regions, trained.regions("scene_01")
+    )
 
 
 def test_an_address_with_no_scheduler_is_named(small, monkeypatch):

@@ -56,7 +56,7 @@ def test_a_stroke_on_a_huge_image_prepares_only_its_tile(tmp_path):
     project = Project.create(tmp_path / "project", features="classic")
     name = project.add_array("strip", np.zeros((16, 5000), np.uint8), "YX")
     project.set_labels(name, np.full((4, 4), project.add_class("cell").id), origin=(0, 2500))
-    votes = project.snapshot().supervision().votes
+    votes = project.snapshot().segmenter.training_data().supervision({}).votes
     assert {number: each.pixels.sum() for number, each in votes.items()} == {2: 16}
     assert len(list((project.folder / "cache").glob("*-*.npz"))) == 1
 

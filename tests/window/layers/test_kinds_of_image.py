@@ -9,7 +9,9 @@ from qtpy.QtCore import Qt
 
 from rtm_core import Project
 from rtm_core.images.window import Window
+from rtm_napari.controller.controller import WHOLE_PIXELS
 from rtm_napari.layers import frames
+from rtm_napari.layers.canvas import Canvas
 from rtm_napari.layers.user_layers import CHANNELS
 
 
@@ -123,7 +125,7 @@ def test_a_huge_image_is_painted_without_a_whole_plane_in_memory(user, show, tmp
 
     controller.go_to("huge", 0, (7000, 6000))
     user.settle()
-    assert controller.canvas.frame.step == 1 and user.layer("My labels").size <= frames.WHOLE_PIXELS
+    assert Canvas.of(controller).frame.step == 1 and user.layer("My labels").size <= WHOLE_PIXELS
     user.viewer.layers["My labels"].brush_size = 3
     user.drag((7000, 5900), (7000, 6300))
     near = Window(6900, 5800, 7100, 6400)
@@ -132,7 +134,7 @@ def test_a_huge_image_is_painted_without_a_whole_plane_in_memory(user, show, tmp
 
     user.viewer.reset_view()
     user.settle()
-    assert controller.canvas.frame.step > 1 and user.layer("My labels").any()
+    assert Canvas.of(controller).frame.step > 1 and user.layer("My labels").any()
     user.click(user.steps.paint.new_class, "blob")
     user.drag((6500, 6100), (7500, 6100))
     assert 2 in project.labels("huge", 0, near)
@@ -143,7 +145,7 @@ def test_a_huge_image_is_painted_without_a_whole_plane_in_memory(user, show, tmp
 def test_planes_behave_like_an_array():
     real = np.arange(2 * 3 * 4 * 5).reshape(2, 3, 4, 5)
     held = real.reshape(6, 4, 5).copy()
-    planes = frames.Planes((2, 3), held[0], held.__getitem__)
+    planes = frames.LazyStack((2, 3), held[0], held.__getitem__)
     points = (np.array([0, 1]), np.array([2, 0]), np.array([3, 1]), np.array([4, 4]))
     for key in [(1, 2), (slice(0, 1), slice(1, 3), slice(1, 3), slice(None)), (0, slice(None), 2), points, 1]:
         assert np.array_equal(planes[key], real[key])

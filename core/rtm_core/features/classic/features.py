@@ -1,5 +1,6 @@
 """The features that need no download: the papers' visual words, and encodings of the same descriptors."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,15 +9,19 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays
-from rtm_core.features.channels import Views
+from rtm_core.features.channels import Views, views_of
 from rtm_core.features.classic.codebooks import fit_projection, fit_vocabulary, project, quantise, some_rows
 from rtm_core.features.classic.descriptors import dense_hue, dense_moments, dense_sift, grid_shape
 from rtm_core.features.classic.encoding import blurred, resampled, residual_field, signed_roots
 from rtm_core.features.classic.shape import chain_codes
+from rtm_core.features.classic.subject import are_framed, central_detail, subject_share
 from rtm_core.features.classic.words import grid_words, histogram_rows, salient_words, word_rows
+from rtm_core.features.filters import filter_bank
+from rtm_core.features.kind import FeatureKind, Sample
 from rtm_core.numerics import unit
 from rtm_core.progress import Progress
 from rtm_core.regions.pooling import grid_means
+from rtm_core.regions.table import RegionTable
 
 STAGE = "Learning visual words"
 _AXES = {"sift": 32, "hue": 16, "moments": 9, "appearance": 12, "patches": 96, "surround": 96}
@@ -31,6 +36,37 @@ _PYRAMID_WEIGHT = 0.4
 _APPEARANCE_WORDS = 200
 _DESCRIPTORS, _NEIGHBOURHOODS = 64_000, 4000
 """How many of each are learned from."""
+
+
+_CROP = 320
+"""Vocabularies are learned from a square of this side in each sampled image."""
+
+
+class ClassicFeatures(FeatureKind):
+    default_words = 600
+
+    def learn(self, sample: Sample, mixer: Array | None, progress: Progress) -> Arrays:
+        crops, details = [], []
+        for done, read in enumerate(sample):
+            progress(STAGE, done, len(sample))
+            pixels = read()
+            crops.append(views_of(_crop(pixels, done).copy(), mixer))
+            details.append(central_detail(pixels))
+        blank = np.zeros((8, 8, 1 if mixer is None else len(mixer) - 1), np.float32)
+        crops = [views for views in crops if views.valid.any()] or [views_of(blank, mixer)]
+        banks = [filter_bank(views, self.regions(views)) for views in crops]
+        learned = _fit(crops, banks, self.settings.words or self.default_words, progress)
+        return learned | {"framed": np.array(are_framed(details))}
+
+    def describe(self, views: Views, regions: Array, table: RegionTable, learned: Arrays) -> Arrays:
+        features = _describe(views, regions, table.features, learned)
+        if learned["framed"]:
+            features["subject"] = subject_share(own_colour(table.features), table)
+        return features
+
+
+class PaperFeatures(ClassicFeatures):
+    default_regions, default_words = 30, 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +96,7 @@ class _Descriptors:
         return [residual_field(self.grids[name], learned[f"{name}.centres"], shape) for name in _CENTRES]
 
 
-def fit_classic(sample: Sequence[Views], banks: Sequence[Arrays], words: int, progress: Progress) -> Arrays:
+def _fit(sample: Sequence[Views], banks: Sequence[Arrays], words: int, progress: Progress) -> Arrays:
     """Learn axes and vocabularies from a few images and their regions' filter responses."""
     rng = np.random.default_rng(0)
     learned: Arrays = {}
@@ -87,7 +123,7 @@ def fit_classic(sample: Sequence[Views], banks: Sequence[Arrays], words: int, pr
     return learned
 
 
-def classic_features(views: Views, regions: Array, bank: Arrays, learned: Arrays) -> Arrays:
+def _describe(views: Views, regions: Array, bank: Arrays, learned: Arrays) -> Arrays:
     """Describe each region, given its filter responses.
 
     words.sift, words.hue, words.shape   RTM's three histograms (section 5.1)
@@ -143,3 +179,11 @@ def _spatial_pyramid(fields: Sequence[Array], axes: Array) -> Array:
 
 def _examples(grids: Sequence[Array], count: int, rng: np.random.Generator) -> Array:
     return some_rows(np.concatenate([grid.reshape(-1, grid.shape[2]) for grid in grids]), count, rng)
+
+
+def _crop(pixels: Array, turn: int) -> Array:
+    """The part, of a few, that has the most data. Equal parts take turns, so that all places are sampled."""
+    tops, lefts = (np.linspace(0, max(side - _CROP, 0), 3, dtype=int) for side in pixels.shape[:2])
+    parts = deque(pixels[top : top + _CROP, left : left + _CROP] for top in tops for left in lefts)
+    parts.rotate(4 + 2 * turn)
+    return min(parts, key=lambda part: np.isnan(part[::4, ::4, 0]).sum())

@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.model.factors.kernels import gaussian
-from rtm_core.numerics import spread
+from rtm_core.numerics import gaussian, spread
 from rtm_core.regions.table import RegionTable
 
 _SIDE = 24

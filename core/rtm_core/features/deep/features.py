@@ -5,7 +5,11 @@ import numpy as np
 from rtm_core.arrays import Array, Arrays
 from rtm_core.features.channels import Views
 from rtm_core.features.deep import backbone
+from rtm_core.features.deep.weights import ensure_weights
+from rtm_core.features.kind import FeatureKind, Sample
+from rtm_core.progress import Progress
 from rtm_core.regions.pooling import grid_means
+from rtm_core.regions.table import RegionTable
 
 _SMALLEST_VIEW = 200
 """An image with a shorter geometric-mean side is enlarged for the backbone, by up to four."""
@@ -13,8 +17,16 @@ _GAIN = 320
 """Unit features are stored as int8; their components stay under 127 / 320."""
 
 
-def deep_features(views: Views, regions: Array, count: int) -> Arrays:
-    scale = float(np.clip(_SMALLEST_VIEW / regions.size**0.5, 1, 4))
-    grid, summary = backbone.describe(views.rgb, scale)
-    pooled = np.rint(grid_means(regions, count, grid * _GAIN)).clip(-127, 127).astype(np.int8)
-    return {"deep": pooled, "image": summary}
+class DeepFeatures(FeatureKind):
+    def learn(self, sample: Sample, mixer: Array | None, progress: Progress) -> Arrays:
+        ensure_weights(progress)
+        return {}
+
+    def describe(self, views: Views, regions: Array, table: RegionTable, learned: Arrays) -> Arrays:
+        scale = float(np.clip(_SMALLEST_VIEW / regions.size**0.5, 1, 4))
+        grid, summary = backbone.describe(views.rgb, scale)
+        pooled = np.rint(grid_means(regions, len(table), grid * _GAIN)).clip(-127, 127).astype(np.int8)
+        return {"deep": pooled, "image": summary}
+
+    def device(self) -> str:
+        return backbone.device()

@@ -13,13 +13,11 @@ import numpy as np
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.errors import RtmError
 from rtm_core.model.batch import Batch
+from rtm_core.model.blocks import DISCOVERY_WEIGHTS
 from rtm_core.model.discovery.tree import cut
 from rtm_core.model.space import Space
-from rtm_core.numerics import group_means, k_means, nearest, one_hot, unit
+from rtm_core.numerics import k_means, member_means, nearest, one_hot, unit
 
-_DEEP_WEIGHTS = {"deep": 1.0, "colour": 0.04, "contrast": 0.15, "texture": 0.1, "scores": 0.5}
-_CLASSIC_WEIGHTS = {"patches": 0.3, "surround": 0.2, "subject": 0.08, "scores": 0.5}
-_CLASSIC_WEIGHTS |= {"colour": 0.1, "contrast": 0.1, "texture": 0.1}
 _CLUSTERS = 400
 _ANCHORS = 2400
 _NEIGHBOURS = 10
@@ -44,8 +42,8 @@ class Discovery:
 
     @classmethod
     def find(cls, pool: Batch, space: Space, rng: np.random.Generator) -> Self:
-        """Cluster the pool. The clusters have no owners until they are `grouped`."""
-        scales = space.scales(_DEEP_WEIGHTS if "deep" in space.blocks else _CLASSIC_WEIGHTS)
+        """Cluster the pool. The clusters have no owners until they are `with_topics`."""
+        scales = space.scales(next(own for main, own in DISCOVERY_WEIGHTS.items() if main in space.blocks))
         areas = pool.sizes.astype(np.float64)
         points = pool.points * scales
         comparable, members = k_means(_comparable(points, pool), areas, _CLUSTERS, rng, steps=5)
@@ -56,13 +54,13 @@ class Discovery:
         ranks = np.arange(len(pool)) - np.searchsorted(members[by_cluster], members[by_cluster])
         quotas = np.ceil(_ANCHORS * masses / masses.sum())
         rows = by_cluster[ranks < quotas[members[by_cluster]]]
-        centres, owners = group_means(points, areas, members), np.zeros(len(masses), np.int64)
+        centres, owners = member_means(points, areas, members), np.zeros(len(masses), np.int64)
         return cls(centres, directions, masses, owners, members[rows], scales, pool.loose(rows))
 
-    def grouped(self, count: int, taken: Collection[int] = ()) -> Self:
+    def with_topics(self, count: int, taken: Collection[int] = ()) -> Self:
         """With `count` topics, or a number that suits the clusters if that is 0, avoiding the `taken` ids."""
-        groups = cut(self.directions, self.masses, count)
-        return replace(self, owners=np.fromiter(free_ids(taken), np.int64, groups.max() + 1)[groups])
+        numbers = cut(self.directions, self.masses, count)
+        return replace(self, owners=np.fromiter(free_ids(taken), np.int64, numbers.max() + 1)[numbers])
 
     @property
     def topics(self) -> list[int]:
@@ -91,16 +89,16 @@ class Discovery:
 
     def recounted(self, count: int, taken: Collection[int]) -> Self:
         """With `count` topics, each keeping the id of the old one it shares most with, if still free."""
-        groups = cut(self.directions, self.masses, count)
-        shared = one_hot(groups, groups.max() + 1).T @ (
+        numbers = cut(self.directions, self.masses, count)
+        shared = one_hot(numbers, numbers.max() + 1).T @ (
             (self.owners[:, None] == self.topics) * self.masses[:, None]
         )
         ids, fresh = np.zeros(len(shared), np.int64), free_ids(taken)
         while shared.any():
-            group, old = np.unravel_index(shared.argmax(), shared.shape)
-            ids[group] = self.topics[old]
-            shared[group] = shared[:, old] = 0
-        return replace(self, owners=np.array([kept or next(fresh) for kept in ids])[groups])
+            topic, old = np.unravel_index(shared.argmax(), shared.shape)
+            ids[topic] = self.topics[old]
+            shared[topic] = shared[:, old] = 0
+        return replace(self, owners=np.array([kept or next(fresh) for kept in ids])[numbers])
 
     def with_rest(self, kept: Collection[int], rest: "Discovery") -> "Discovery":
         """The `kept` topics of this discovery, and all those of `rest`."""
@@ -138,7 +136,7 @@ def _comparable(points: Array, pool: Batch) -> Array:
     """
     points = points - points.mean(0)
     documents = np.unique(pool.documents, return_inverse=True)[1]
-    means = group_means(points, np.ones(len(points)), documents)[documents]
+    means = member_means(points, np.ones(len(points)), documents)[documents]
     between = np.sum(means**2) / (np.sum(points**2) + 1e-12)
     return unit(points - means * np.float32(np.interp(between, [0.27, 0.42], [_CENTRING, 0])))
 

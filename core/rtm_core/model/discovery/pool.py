@@ -19,7 +19,7 @@ _POOL = {"pool_documents": 1000, "pool_regions": 30_000}
 _SPACE_DOCUMENTS = 48
 
 
-class Survey:
+class UnlabelledPool:
     """Keeps its last answers, so that another number of topics costs no second look."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Survey:
             pool = self.pool(corpus, space, settings, progress)
             progress("Finding topics", 0, 0)
             self._discoveries = {key: Discovery.find(pool, space, np.random.default_rng(settings.seed))}
-        return self._discoveries[key].grouped(count)
+        return self._discoveries[key].with_topics(count)
 
     def image_groups(
         self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress

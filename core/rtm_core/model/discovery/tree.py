@@ -3,11 +3,11 @@
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.numerics import group_means, nearest, unit
+from rtm_core.numerics import member_means, nearest, unit
 
 _MASS_POWER = 0.18
 _DISTINCT = 0.5
-"""Left to itself, merging keeps apart the groups that are further apart than this cosine distance."""
+"""Left to itself, merging keeps apart the topics that are further apart than this cosine distance."""
 _LEAST_SHARE = 0.08
 """Of an even share of the pixels."""
 _FEWEST, _MOST = 6, 30
@@ -44,9 +44,9 @@ def merge_order(centres: Array, masses: Array) -> tuple[Array, Array]:
 
 
 def cut(centres: Array, masses: Array, count: int) -> Array:
-    """The group of each cluster, from 0 for the largest. With a `count` of 0, merging stops by itself.
+    """The topic of each cluster, from 0 for the largest. With a `count` of 0, merging stops by itself.
 
-    A few stray clusters are not worth a topic: they do not count, and join the nearest group that does.
+    A few stray clusters are not worth a topic: they do not count, and join the nearest topic that does.
     """
     centres, masses = centres - np.average(centres, 0, masses), masses / masses.sum()
     pairs, distances = merge_order(centres, masses)
@@ -59,22 +59,22 @@ def cut(centres: Array, masses: Array, count: int) -> Array:
     enough = [
         level for level in levels if (np.bincount(level, masses) >= _LEAST_SHARE / count).sum() == count
     ]
-    _, groups = np.unique(enough[-1] if enough else levels[max(len(masses) - count, 0)], return_inverse=True)
+    _, topics = np.unique(enough[-1] if enough else levels[max(len(masses) - count, 0)], return_inverse=True)
     means, largest = (
-        unit(group_means(centres, masses, groups)),
-        np.argsort(-np.bincount(groups, masses))[:count],
+        unit(member_means(centres, masses, topics)),
+        np.argsort(-np.bincount(topics, masses))[:count],
     )
     hosts = (means @ means[largest].T).argmax(1)
     hosts[largest] = np.arange(len(largest))
-    groups = _settled(centres, masses, hosts[groups])
-    return np.argsort(np.argsort(-np.bincount(groups, masses), kind="stable"))[groups]
+    topics = _settled(centres, masses, hosts[topics])
+    return np.argsort(np.argsort(-np.bincount(topics, masses), kind="stable"))[topics]
 
 
-def _settled(centres: Array, masses: Array, groups: Array) -> Array:
-    """Let clusters move to the nearest group, which mends early merges and frees an object of its halo."""
+def _settled(centres: Array, masses: Array, topics: Array) -> Array:
+    """Let clusters move to the nearest topic, which mends early merges and frees an object of its halo."""
     for _ in range(_SETTLING_STEPS):
-        moved = nearest(centres, group_means(centres, masses, groups))
-        if len(np.unique(moved)) <= groups.max():
+        moved = nearest(centres, member_means(centres, masses, topics))
+        if len(np.unique(moved)) <= topics.max():
             break
-        groups = moved
-    return groups
+        topics = moved
+    return topics

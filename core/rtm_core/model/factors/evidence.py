@@ -9,7 +9,6 @@ from rtm_core.arrays import Array, Arrays
 from rtm_core.numerics import unit
 
 _RIDGE = 0.1
-_FLOOR = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +41,9 @@ class ImageRegression:
         return cls(**arrays) if arrays else None
 
 
-def presence_term(presence: Array) -> Array:
+def presence_term(presence: Array, least: float) -> Array:
     """A log term from the predicted chance that an image holds each topic."""
-    return np.log(np.clip(presence, _FLOOR, 1)).astype(np.float32)
+    return np.log(np.clip(presence, least, 1)).astype(np.float32)
 
 
 def _kernel(these: Array, those: Array) -> Array:

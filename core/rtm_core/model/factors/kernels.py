@@ -11,19 +11,7 @@ from scipy.sparse import csc_array, csr_array
 from rtm_core.arrays import Array
 from rtm_core.model.batch import Batch
 from rtm_core.model.space import Space
-
-GAUSSIAN_WEIGHTS = {
-    "deep": 0.4,
-    "patches": 0.15,
-    "surround": 0.15,
-    "colour": 0.04,
-    "relative": 0.04,
-    "contrast": 0.1,
-    "texture": 0.1,
-    "scores": 0.2,
-    "subject": 0.2,
-}
-INTERSECTION_WEIGHTS = {"sift": 1.0, "hue": 0.25, "shape": 0.01, "own": 1.0, "scores": 0.1}
+from rtm_core.numerics import gaussian
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +51,6 @@ class Kernel:
 def _by_word(kernel: Kernel, batch: Batch) -> csc_array:
     """Kept, because every image is compared with the same training regions and reference points."""
     return kernel._histograms(batch).tocsc()
-
-
-def gaussian(these: Array, those: Array) -> Array:
-    """exp(−‖x − y‖²) for every pair of rows, from one matrix product."""
-
-    def lengths(rows: Array) -> tuple[Array, Array]:
-        return -np.einsum("ij,ij->i", rows, rows), np.ones(len(rows), np.float32)
-
-    exponents = (
-        np.column_stack([these, *lengths(these)]) @ np.column_stack([2 * those, *lengths(those)[::-1]]).T
-    )
-    # The floor keeps denormal numbers, which are a hundred times slower, out of later products.
-    return np.exp(np.maximum(exponents, -25, out=exponents), out=exponents)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -1,5 +1,6 @@
 """Appearance by kernel logistic regression over reference points (RTM sections 5 and 7.2)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,15 +8,19 @@ import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.model.batch import Batch
+from rtm_core.model.blocks import GAUSSIAN_WEIGHTS, INTERSECTION_WEIGHTS
+from rtm_core.model.factors.appearance import Appearance, FitStart
 from rtm_core.model.factors.kernels import Kernel
 from rtm_core.model.recipe import Recipe
-from rtm_core.numerics import positive_inverse, sigmoid, softplus
+from rtm_core.model.space import Space
+from rtm_core.numerics import draw, k_means, nearest, positive_inverse, sigmoid, softplus
 
 _CHUNK = 2048
+_MOST_REFERENCES = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Klr:
+class Klr(Appearance):
     """One regressor per topic, all over the same reference points."""
 
     kernel: Kernel
@@ -28,8 +33,11 @@ class Klr:
     training: Batch
     """With `log_norms`, the regions over which they hold: any other is replaced by its nearest."""
 
+    @classmethod
+    def fit(cls, start: FitStart) -> "KlrFit":
+        return KlrFit(cls, start)
+
     def scores(self, batch: Batch) -> Array:
-        """(N, K) log-appearance of each region under each topic."""
         starts = range(0, len(batch), _CHUNK)
         parts = (
             [batch.loose(np.arange(s, min(s + _CHUNK, len(batch)))) for s in starts]
@@ -41,8 +49,8 @@ class Klr:
     def _scores(self, batch: Batch) -> Array:
         if not len(self.log_norms):
             return self.kernel(batch, self.references) @ self.coefficients + self.bias
-        nearest = self.training.loose(self.kernel(batch, self.training).argmax(1))
-        logits = self.kernel(nearest, self.references) @ self.coefficients + self.bias
+        closest = self.training.loose(self.kernel(batch, self.training).argmax(1))
+        logits = self.kernel(closest, self.references) @ self.coefficients + self.bias
         return self.log_norms - softplus(-logits)
 
     def to_arrays(self) -> Arrays:
@@ -54,11 +62,37 @@ class Klr:
         )
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, kernel: Kernel) -> Self:
+    def from_arrays(cls, arrays: Arrays, space: Space, recipe: Recipe, kernel: Mapping[str, float]) -> Self:
         references, training = (
             Batch.from_arrays(unnest(name, arrays)) for name in ("references", "training")
         )
-        return cls(kernel, references, arrays["coefficients"], arrays["bias"], arrays["log_norms"], training)
+        return cls(
+            Kernel(space, kernel, not cls.logits),
+            references,
+            arrays["coefficients"],
+            arrays["bias"],
+            arrays["log_norms"],
+            training,
+        )
+
+
+class GaussianKlr(Klr):
+    """The default: a Gaussian kernel over the regions' coordinates."""
+
+    logits = True
+
+    @staticmethod
+    def first_kernel(space: Space, tiled: bool) -> Kernel:
+        """A tile's mean colour and middle are accidents of the tiling."""
+        return Kernel(space, GAUSSIAN_WEIGHTS | ({"relative": 0.0, "subject": 0.0} if tiled else {}))
+
+
+class IntersectionKlr(Klr):
+    """As published: histogram intersections over visual words."""
+
+    @staticmethod
+    def first_kernel(space: Space, tiled: bool) -> Kernel:
+        return Kernel(space, INTERSECTION_WEIGHTS, intersection=True)
 
 
 class KlrFit:
@@ -67,19 +101,19 @@ class KlrFit:
     The logistic Hessian is bounded by 1/4 (eq. 13 at ξ = 0), so all topics share one inverse.
     """
 
-    def __init__(
-        self, batch: Batch, kernel: Kernel, references: Array, regularisation: float, recipe: Recipe
-    ) -> None:
-        self.batch, self.kernel, self.regularisation = batch, kernel, regularisation
+    def __init__(self, kind: type[Klr], start: FitStart) -> None:
+        assert start.kernel is not None
+        self.kind, self.batch, self.kernel = kind, start.batch, start.kernel
+        self.regularisation, recipe = start.regularisation, start.recipe
         self.steps, self.normalised, self.margin = recipe.steps, recipe.normalised, recipe.margin
-        self.references = references
-        self.design = kernel(batch, batch.loose(references))
+        self.growth, self.references = recipe.growth, _references(start, start.kernel)
+        self.design = self.kernel(self.batch, self.batch.loose(self.references))
         self.centre = self.design.mean(0)
         self.design -= self.centre
         self.coefficients = self.bias = self.logits = np.zeros((0, 0), np.float32)
         self._inverted: tuple[Array, Array] | None = None
 
-    def grow(self, posterior: Array, count: int) -> None:
+    def _grow(self, posterior: Array, count: int) -> None:
         """Add the regions that their own topics explain worst as reference points (section 5.4)."""
         likelihood = (posterior * sigmoid(self.logits)).sum(1)
         added = np.argsort(likelihood, kind="stable")
@@ -93,6 +127,8 @@ class KlrFit:
 
     def learn(self, targets: Array, weights: Array) -> None:
         """Raise the objective (eq. 11) for soft targets (N, K), by bounded Newton steps with momentum."""
+        if self.growth and self.coefficients.size:
+            self._grow(targets, self.growth)
         rows = np.flatnonzero(weights)
         design = self.design if len(rows) == len(weights) else self.design[rows]
         targets, weights = targets[rows], weights[rows].astype(np.float32)
@@ -147,7 +183,7 @@ class KlrFit:
         norms = self._log_norms() if self.normalised else np.zeros(0, np.float32)
         training = self.batch.loose(np.arange(len(self.batch) if self.normalised else 0))
         bias, gain = self.bias - self.centre @ self.coefficients, self._gain()
-        return Klr(
+        return self.kind(
             self.kernel,
             self.batch.loose(self.references),
             self.coefficients * gain,
@@ -161,3 +197,14 @@ def gradient(design: Array, penalty: Array, parameters: Array, targets: Array, w
     """Of Σ w (φ f − softplus f) − ½ aᵀ penalty a, for `parameters` (S + 1, K) whose last row is the bias."""
     errors = (targets - sigmoid(design @ parameters[:-1] + parameters[-1])) * weights[:, None]
     return np.vstack([(errors.T @ design).T - penalty @ parameters[:-1], errors.sum(0)])
+
+
+def _references(start: FitStart, kernel: Kernel) -> Array:
+    """The regions nearest to k-means centres, which crowd where the labels are. Many labels earn more."""
+    earned = 0 if start.recipe.growth else min(start.painted // 7, _MOST_REFERENCES)
+    count = max(start.recipe.references, earned)
+    rows = draw(start.weights + 0.3 * start.weights.mean(), 5 * count, start.rng)
+    scales = kernel.space.scales(GAUSSIAN_WEIGHTS if kernel.intersection else kernel.weights)
+    points = start.batch.points[rows] * scales
+    centres, _ = k_means(points, np.ones(len(rows)), count, start.rng, steps=2)
+    return rows[np.unique(nearest(centres, points))]

@@ -4,8 +4,8 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.model.corpus import Votes
+from rtm_core.model.recipe import Recipe
 
-EPSILON = 1e-4
 _FORBIDDEN = -1e4
 
 
@@ -17,7 +17,7 @@ def painted_pixels(votes: Votes, regions: int, classes: Array) -> Array:
     return pixels
 
 
-def label_term(pixels: Array, classes: Array, hard: bool, complete: Array | None = None) -> Array:
+def label_term(pixels: Array, classes: Array, recipe: Recipe, complete: Array | None = None) -> Array:
     """log L (R, K) for the regions of one image.
 
     `complete` lists the classes of an image whose labels name them all. The others' topics then put their
@@ -27,11 +27,11 @@ def label_term(pixels: Array, classes: Array, hard: bool, complete: Array | None
     likelihood = np.where(most > 0, pixels / np.maximum(most, 1), np.float32(1))
     absent = (classes > 0) & ~np.isin(classes, classes if complete is None else complete)
     likelihood[:, absent] = 0
-    if hard:
+    if recipe.hard_labels:
         return np.where(likelihood < 1, _FORBIDDEN, 0).astype(np.float32)
     if complete is None:
-        return np.log(np.maximum(likelihood, np.float32(EPSILON)))
-    epsilon = EPSILON / (len(pixels) + 1)
+        return np.log(np.maximum(likelihood, np.float32(recipe.label_floor)))
+    epsilon = recipe.label_floor / (len(pixels) + 1)
     likelihood = np.maximum(likelihood, epsilon)
     outside = np.where(likelihood.max(0, initial=0) <= epsilon, 1, epsilon)
     return np.log(likelihood / (likelihood.sum(0) + outside)).astype(np.float32)

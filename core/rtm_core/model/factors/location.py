@@ -14,7 +14,7 @@ _FLAT = 0.15
 
 def fit_location(centres: Array, masses: Array) -> Array:
     """(grid, grid, K) log p(place | topic) − log p(place), from region centres and their masses (N, K)."""
-    rows, columns = _cells(centres)
+    rows, columns = _cells(centres, _GRID)
     counts = (one_hot(rows * _GRID + columns, _GRID**2).T @ masses).reshape(_GRID, _GRID, -1)
     blur = cv2.GaussianBlur(np.eye(_GRID, dtype=np.float32), (1, 7), _BLUR, borderType=cv2.BORDER_REFLECT)
     counts = np.einsum("ay,bx,yxk->abk", blur, blur, counts, optimize=True) + 1e-9
@@ -23,9 +23,9 @@ def fit_location(centres: Array, masses: Array) -> Array:
 
 
 def location_term(prior: Array, centres: Array) -> Array:
-    return prior[_cells(centres)]
+    return prior[_cells(centres, len(prior))]
 
 
-def _cells(centres: Array) -> tuple[Array, Array]:
-    cells = np.minimum(centres * _GRID, _GRID - 1).astype(np.int64)
+def _cells(centres: Array, side: int) -> tuple[Array, Array]:
+    cells = np.minimum(centres * side, side - 1).astype(np.int64)
     return cells[:, 0], cells[:, 1]

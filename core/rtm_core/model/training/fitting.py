@@ -9,8 +9,8 @@ from rtm_core.limits import MAX_TOPICS
 from rtm_core.model.categories import Categories
 from rtm_core.model.corpus import Corpus, Supervision
 from rtm_core.model.discovery.clusters import Discovery, free_ids
-from rtm_core.model.factors.kernels import GAUSSIAN_WEIGHTS, INTERSECTION_WEIGHTS, Kernel
-from rtm_core.model.recipe import Recipe, recipe_for
+from rtm_core.model.parameters import APPEARANCES
+from rtm_core.model.recipe import recipe_for
 from rtm_core.model.sampling import Part
 from rtm_core.model.space import Space
 from rtm_core.model.topic_model import TopicModel
@@ -47,23 +47,17 @@ def fit(
 ) -> TopicModel:
     """`topics` comes from `topics_for`."""
     recipe, rng = recipe_for(settings), np.random.default_rng(settings.seed)
-    lesson = compose(parts, discovery, np.array(list(topics)), np.array(list(topics.values())), recipe)
+    examples = compose(parts, discovery, np.array(list(topics)), np.array(list(topics.values())), recipe)
     said = [supervision.categories.get(part.document) for part in parts]
     categories = tuple(sorted({category for category in said if category}))
-    groups = np.array([1 + categories.index(c) if c else 0 for c in said] + [-1] * bool(lesson.anchors))
+    prior_rows = np.array([1 + categories.index(c) if c else 0 for c in said] + [-1] * bool(examples.anchors))
     images = np.array([corpus.images[part.document] for part in parts])
-    choices = choose(lesson, images, _first_kernel(space, recipe, corpus), recipe, not corpus.tiled, rng)
-    parameters, posterior, history = run_em(lesson, groups, recipe, choices, rng, progress)
+    kernel = APPEARANCES[recipe.appearance].first_kernel(space, corpus.tiled)
+    choices = choose(examples, images, kernel, recipe, not corpus.tiled, rng)
+    parameters, posterior, history = run_em(examples, space, prior_rows, recipe, choices, rng, progress)
     classifier = None
     if len(categories) > 1:
-        generative, evidence = recipe.appearance != "gaussian", any(recipe.evidence_weights)
-        classifier = Categories.fit(categories, posterior, groups, generative, evidence)
+        generative, evidence = not parameters.appearance.logits, any(recipe.evidence_weights)
+        classifier = Categories.fit(categories, posterior, prior_rows, generative, evidence)
     names = {topic: owner for topic, owner in topics.items() if owner}
     return TopicModel(tuple(topics), names, settings, False, history, parameters, discovery, classifier)
-
-
-def _first_kernel(space: Space, recipe: Recipe, corpus: Corpus) -> Kernel:
-    if recipe.appearance == "intersection":
-        return Kernel(space, INTERSECTION_WEIGHTS, intersection=True)
-    framing = {"relative": 0.0, "subject": 0.0} if corpus.tiled else {}
-    return Kernel(space, GAUSSIAN_WEIGHTS | framing)

@@ -25,7 +25,7 @@ _BALANCE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     """N regions: those sampled from documents, then the anchors of discovered topics as one more document."""
 
     batch: Batch
@@ -56,14 +56,11 @@ class Lesson:
 
 def compose(
     parts: Sequence[Part], discovery: Discovery | None, topics: Array, classes: Array, recipe: Recipe
-) -> Lesson:
+) -> TrainingSet:
     batch = Batch.join([part.batch for part in parts])
     counts = [painted_pixels(part.votes, len(part.batch), classes) for part in parts]
     labels = np.concatenate(
-        [
-            label_term(count, classes, recipe.hard_labels, part.complete)
-            for part, count in zip(parts, counts, strict=True)
-        ]
+        [label_term(count, classes, recipe, part.complete) for part, count in zip(parts, counts, strict=True)]
     )
     pixels = np.concatenate(counts)
     painted: Array = pixels.max(1) > 0
@@ -75,7 +72,7 @@ def compose(
         weights[painted] = _balanced(sureness, start[painted] @ _same_class(classes))
     if discovery is None or not (recipe.weighted or classes.any()):
         weights = weights if discovery is None else np.ones(len(batch), np.float32)
-        return Lesson(batch, classes, labels, start, weights, painted, 0, dense)
+        return TrainingSet(batch, classes, labels, start, weights, painted, 0, dense)
 
     strokes = np.flatnonzero(painted)
     owners = claimed(
@@ -83,7 +80,7 @@ def compose(
     )
     own = one_hot(owners[discovery.clusters], len(topics))
     weight = _TOPIC_WEIGHT * len(discovery.topics) / len(discovery.clusters) if recipe.weighted else 1
-    return Lesson(
+    return TrainingSet(
         Batch.join([batch, discovery.anchors]),
         classes,
         np.vstack([labels, (own - 1) * np.float32(_ANCHOR_HOLD * recipe.appearance_weight)]),

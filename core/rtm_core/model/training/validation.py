@@ -10,7 +10,7 @@ from rtm_core.model.factors.evidence import ImageRegression, presence_term
 from rtm_core.model.factors.kernels import Kernel
 from rtm_core.model.factors.location import fit_location, location_term
 from rtm_core.model.recipe import Recipe
-from rtm_core.model.training.training_set import Lesson
+from rtm_core.model.training.training_set import TrainingSet
 from rtm_core.numerics import draw, one_hot, positive_inverse
 
 _FILTERS = ("colour", "relative", "contrast", "texture")
@@ -22,7 +22,7 @@ _GAUSSIAN_MOVES: list[list[dict[str, float]]] = [
     ],
     [{"colour": 0.0}, {"contrast": 4.0}],
 ]
-"""Groups of changes to the kernel, as factors on the weights of its blocks."""
+"""Rounds of changes to the kernel, as factors on the weights of its blocks."""
 _RIDGE = 1.0
 _TRIAL_REGIONS = (400, 2000)
 _INTERSECTION_MOVES: list[list[dict[str, float]]] = [
@@ -39,7 +39,7 @@ _NATS = 12
 
 @dataclass(frozen=True)
 class Choices:
-    kernel: Kernel
+    kernel: Kernel | None
     regularisation: float
     location_weight: float
     evidence_weight: float
@@ -48,21 +48,21 @@ class Choices:
 class _Trial:
     """Kernel ridge regression on some painted regions: like the KLR, but held out in closed form."""
 
-    def __init__(self, lesson: Lesson, images: Array, rng: np.random.Generator) -> None:
-        rows = np.flatnonzero(lesson.painted)
-        self.classes, columns = np.unique(lesson.classes, return_inverse=True)
+    def __init__(self, examples: TrainingSet, images: Array, rng: np.random.Generator) -> None:
+        rows = np.flatnonzero(examples.painted)
+        self.classes, columns = np.unique(examples.classes, return_inverse=True)
         count = int(np.clip(len(rows) // 10, *_TRIAL_REGIONS))
-        self.rows = np.sort(rows[draw(lesson.weights[rows], count, rng)])
-        self.regions: Batch = lesson.batch.loose(self.rows)
-        self.documents = lesson.batch.documents[self.rows]
-        self.targets = lesson.start[self.rows] @ one_hot(columns, len(self.classes))
+        self.rows = np.sort(rows[draw(examples.weights[rows], count, rng)])
+        self.regions: Batch = examples.batch.loose(self.rows)
+        self.documents = examples.batch.documents[self.rows]
+        self.targets = examples.start[self.rows] @ one_hot(columns, len(self.classes))
         folds = images[self.documents]
         if len(np.unique(folds)) < _FEWEST_IMAGES:
             folds = 4 * self.documents + (self.regions.centres > 0.5) @ [2, 1]
         self.images = np.unique(folds, return_inverse=True)[1]
         shown = one_hot(self.images, self.images.max(initial=0) + 1).T @ self.targets > 0
         self.testable = shown.sum(0)[self.targets.argmax(1)] > 1
-        self.density = lesson.weights[rows].sum() / max(len(self.rows), 1)
+        self.density = examples.weights[rows].sum() / max(len(self.rows), 1)
 
     def is_possible(self) -> bool:
         return len(np.unique(self.targets[self.testable].argmax(1))) > 1
@@ -93,18 +93,23 @@ class _Trial:
 
 
 def choose(
-    lesson: Lesson, images: Array, kernel: Kernel, recipe: Recipe, whole: bool, rng: np.random.Generator
+    examples: TrainingSet,
+    images: Array,
+    kernel: Kernel | None,
+    recipe: Recipe,
+    whole: bool,
+    rng: np.random.Generator,
 ) -> Choices:
     """`images` (D,) says which image each document is from; `whole`, that none is a tile."""
-    regularisation = recipe.regularisation + recipe.regularisation_per_region * len(lesson.batch)
-    masks = whole and lesson.dense.sum() >= _FEWEST_MASKS
-    has_evidence = masks and lesson.batch.images.shape[1] > 0
+    regularisation = recipe.regularisation + recipe.regularisation_per_region * len(examples.batch)
+    masks = whole and examples.dense.sum() >= _FEWEST_MASKS
+    has_evidence = masks and examples.batch.images.shape[1] > 0
     choices = Choices(
         kernel, regularisation, whole * recipe.location_weights[0], has_evidence * recipe.evidence_weights[0]
     )
-    if recipe.appearance not in ("gaussian", "intersection") or not lesson.painted.any():
+    if kernel is None or not examples.painted.any():
         return choices
-    trial = _Trial(lesson, images, rng)
+    trial = _Trial(examples, images, rng)
     if not trial.is_possible():
         return choices
     if recipe.validate_features:
@@ -119,13 +124,13 @@ def choose(
             choices, location_weight=trial.best_weight(scores, _places(trial), recipe.location_weights)
         )
         if has_evidence:
-            weight = trial.best_weight(scores, _evidence(trial, lesson), recipe.evidence_weights)
+            weight = trial.best_weight(scores, _evidence(trial, examples, recipe), recipe.evidence_weights)
             choices = replace(choices, evidence_weight=weight)
     return choices
 
 
 def _best_kernel(trial: _Trial, kernel: Kernel) -> Kernel:
-    """Try each group of moves in turn, and keep the best of a group if it helps on most held-out images."""
+    """Try each round of moves in turn, and keep its best if it helps on most held-out images."""
     present = {*kernel.space.blocks, *kernel.space.word_blocks}
     errors = trial.errors(trial.held_out(kernel, _RIDGE))
     for moves in _INTERSECTION_MOVES if kernel.intersection else _GAUSSIAN_MOVES:
@@ -153,18 +158,18 @@ def _places(trial: _Trial) -> Array:
     return term
 
 
-def _evidence(trial: _Trial, lesson: Lesson) -> Array:
-    presence = np.ones((len(lesson.dense), len(trial.classes)), np.float32)
-    presence[lesson.dense] = fit_presence(lesson, trial.classes)[1]
-    return presence_term(presence)[trial.documents]
+def _evidence(trial: _Trial, examples: TrainingSet, recipe: Recipe) -> Array:
+    presence = np.ones((len(examples.dense), len(trial.classes)), np.float32)
+    presence[examples.dense] = fit_presence(examples, trial.classes)[1]
+    return presence_term(presence, recipe.least_presence)[trial.documents]
 
 
-def fit_presence(lesson: Lesson, classes: Array) -> tuple[ImageRegression, Array]:
+def fit_presence(examples: TrainingSet, classes: Array) -> tuple[ImageRegression, Array]:
     """Learn from the masks which of `classes` an image holds. An unnamed topic, class 0, may be anywhere."""
     masses = (
-        lesson.batch.membership
-        @ (lesson.start * lesson.painted[:, None])
-        @ (lesson.classes[:, None] == classes)
+        examples.batch.membership
+        @ (examples.start * examples.painted[:, None])
+        @ (examples.classes[:, None] == classes)
     )
     present = ((masses > 0.5) | (classes == 0)).astype(np.float32)
-    return ImageRegression.fit(lesson.batch.images[lesson.dense], present[lesson.dense])
+    return ImageRegression.fit(examples.batch.images[examples.dense], present[examples.dense])

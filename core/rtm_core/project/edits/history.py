@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.project.storage.sparse_mask import Canvas
+from rtm_core.project.storage.sparse_mask import SparseMask
 from rtm_core.project.storage.state import State, updated
 
 DEPTH = 50
@@ -52,8 +52,8 @@ def replay(current: State, start: State, end: State) -> State:
     state = current.but(
         **changes,
         images=_replay_items(current.images, start.images, end.images),
-        labels=_replay_canvases(current.labels, start.labels, end.labels),
-        excluded=_replay_canvases(current.excluded, start.excluded, end.excluded),
+        labels=_replay_masks(current.labels, start.labels, end.labels),
+        excluded=_replay_masks(current.excluded, start.excluded, end.excluded),
         categories=_replay_items(current.categories, start.categories, end.categories),
         complete=tuple(_replay_items(*complete)),
     )
@@ -71,18 +71,18 @@ def _replay_items(current: dict[str, V], start: dict[str, V], end: dict[str, V])
     return {key: items[key] for key in (*end, *items) if key in items}
 
 
-def _replay_canvases(
-    current: dict[str, Canvas], start: Mapping[str, Canvas], end: Mapping[str, Canvas]
-) -> dict[str, Canvas]:
+def _replay_masks(
+    current: dict[str, SparseMask], start: Mapping[str, SparseMask], end: Mapping[str, SparseMask]
+) -> dict[str, SparseMask]:
     changes = {}
     for name in (*start, *end):
         if name not in changes and start.get(name) is not end.get(name):
             blank = (end.get(name) or start[name]).but(patches={})
-            changes[name] = _replay_canvas(*(side.get(name, blank) for side in (current, start, end)))
+            changes[name] = _replay_mask(*(side.get(name, blank) for side in (current, start, end)))
     return updated(current, changes)
 
 
-def _replay_canvas(current: Canvas, start: Canvas, end: Canvas) -> Canvas:
+def _replay_mask(current: SparseMask, start: SparseMask, end: SparseMask) -> SparseMask:
     if current == start or not current.shape == start.shape == end.shape:
         return end
 

@@ -1,4 +1,4 @@
-"""Which images a project has: adding, removing and finding them again."""
+"""Which images a project has: adding and removing them, and choosing their channels."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,9 +12,10 @@ from rtm_core.images.finding import find_images, folded, safe_name
 from rtm_core.images.source import ImageSource, choose_ranges, open_image
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
+from rtm_core.project.edits.imports import score_files
 from rtm_core.project.pipeline.files import Files
+from rtm_core.project.storage.file_watcher import channels_of, check_channels, options_for, relative_path
 from rtm_core.project.storage.folders import OWN_IMAGES
-from rtm_core.project.storage.image_files import channels_of, check_channels, options_for, relative_path
 from rtm_core.project.storage.state import ImageEntry, Reading, State
 from rtm_core.project.storage.store import own
 
@@ -61,21 +62,21 @@ def found_in(paths: Paths, taken: Collection[str] = ()) -> dict[str, Path]:
 
 def examine(files: Files, paths: Paths, axes: str | None, progress: Progress) -> Arrivals:
     """Read the headers of the files that are new to the project. Fails if none of them can be used."""
-    state, library = files.state, files.workspace.library
+    state, watcher = files.state, files.workspace.watcher
     known = {entry.file.path for entry in state.images.values()}
     found = found_in(paths, state.images)
-    new = {name: path for name, path in found.items() if relative_path(path, library.folder) not in known}
+    new = {name: path for name, path in found.items() if relative_path(path, watcher.folder) not in known}
     return _examined(files, new, axes or state.reading.axes, progress)
 
 
 def _examined(files: Files, new: Mapping[str, Path], axes: str | None, progress: Progress) -> Arrivals:
-    state, library = files.state, files.workspace.library
+    state, watcher = files.state, files.workspace.watcher
 
     def look(path: Path) -> tuple[ImageEntry, ImageSource] | RtmError:
         try:
             source = open_image(path, options_for(state.reading, axes))
             return ImageEntry(
-                file=library.stamp(path), shape=source.shape, planes=source.planes, axes=axes
+                file=watcher.stamp(path), shape=source.shape, planes=source.planes, axes=axes
             ), source
         except AmbiguousAxes:
             raise
@@ -178,10 +179,39 @@ def up_to_date(files: Files, edited_too: bool) -> State:
 
 def with_channels(files: Files, names: Sequence[str] | None) -> Reading:
     options = files.reading.options.model_copy(update={"channels": tuple(dict.fromkeys(names or ())) or None})
-    reading, library = files.reading.but(options=options), files.workspace.library
+    reading, watcher = files.reading.but(options=options), files.workspace.watcher
     for entry in files.state.images.values():
-        if library.now(entry.file):
+        if watcher.now(entry.file):
             return reading.but(
-                channels=channels_of(library.open(entry.file, options_for(reading, entry.axes)))
+                channels=channels_of(watcher.open(entry.file, options_for(reading, entry.axes)))
             )
     return reading
+
+
+def with_other_images(
+    files: Files, paths: Paths, axes: str | None, scores: str | Path | None
+) -> tuple[State, dict[str, str]]:
+    """A model's state with these images to predict, and by name why any of them cannot be opened."""
+    state, watcher, found = files.state, files.workspace.watcher, found_in(paths)
+    reading, axes = state.reading, axes or state.reading.axes
+    if reading.score_maps and scores is None:
+        raise RtmError(
+            "The model was trained with score maps. Give the folder of these images' with --scores."
+        )
+    maps = score_files(Path(scores), found) if scores and reading.score_maps else {}
+    entries, sources, unreadable = {}, [], {}
+    for name, path in found.items():
+        try:
+            file = watcher.stamp(path)
+            check_channels(source := watcher.open(file, options_for(reading, axes)), reading)
+            own_maps = watcher.stamp(maps[name]) if maps else None
+        except RtmError as error:
+            unreadable[name] = str(error)
+            continue
+        entries[name] = ImageEntry(
+            file=file, shape=source.shape, planes=source.planes, axes=axes, scores=own_maps
+        )
+        sources.append(source)
+    # Number types that the model has not seen get one intensity range across these images.
+    reading = reading.with_ranges(choose_ranges(sources, reading.options.ranges))
+    return state.but(images=entries).with_reading(reading), unreadable

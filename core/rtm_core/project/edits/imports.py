@@ -17,9 +17,9 @@ from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.edits.labels import check_not_set_aside
 from rtm_core.project.pipeline.files import Files
-from rtm_core.project.storage.image_files import relative_path
+from rtm_core.project.storage.file_watcher import relative_path
 from rtm_core.project.storage.legend import Class, Legend, clean_name
-from rtm_core.project.storage.sparse_mask import PATCH, Canvas
+from rtm_core.project.storage.sparse_mask import PATCH, SparseMask
 from rtm_core.project.storage.state import State, updated
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Imported:
 class Masks:
     """Masks that were read whole, in the project's class ids."""
 
-    canvases: dict[str, Canvas]
+    sparse_masks: dict[str, SparseMask]
     paths: tuple[str, ...]
     notes: tuple[str, ...]
     before: Legend
@@ -53,32 +53,32 @@ class Masks:
 
     @property
     def result(self) -> Imported:
-        return Imported(tuple(self.canvases), self.notes)
+        return Imported(tuple(self.sparse_masks), self.notes)
 
     def added_to(self, files: Files, complete: bool, overwrite: bool) -> State:
         state = files.state
         if state.legend.classes != self.before.classes:
             raise ClassesChanged("The classes changed while the masks were read. Import them again.")
         merged, clashes = {}, set[str]()
-        for name, mask in self.canvases.items():
+        for name, mask in self.sparse_masks.items():
             check_not_set_aside(files, name)
             merged[name] = _laid_over(state.labels.get(name), mask, lambda name=name: clashes.add(name))  # type: ignore[misc]
         if clashes and not overwrite:
             others = f" and {len(clashes) - 1} more" * (len(clashes) > 1)
             raise WouldOverwrite(f"The masks would overwrite different labels in {min(clashes)}{others}.")
         state = state.with_labels(merged).with_complete(
-            dict.fromkeys(self.canvases if complete else (), True)
+            dict.fromkeys(self.sparse_masks if complete else (), True)
         )
         return self._recorded(state).but(legend=state.legend.with_classes(self.after.classes))
 
     def excluded_from(self, state: State) -> State:
-        return self._recorded(state).but(excluded=updated(state.excluded, self.canvases))
+        return self._recorded(state).but(excluded=updated(state.excluded, self.sparse_masks))
 
     def _recorded(self, state: State) -> State:
         return state.but(imported=tuple(dict.fromkeys((*state.imported, *self.paths))))
 
 
-def _laid_over(labels: Canvas | None, mask: Canvas, on_clash: Callable[[], None]) -> Canvas:
+def _laid_over(labels: SparseMask | None, mask: SparseMask, on_clash: Callable[[], None]) -> SparseMask:
     def edit(key: str, old: Array) -> Array:
         new = mask.pixels(key)
         if ((old != new) & (old > 0) & (new > 0)).any():
@@ -98,18 +98,20 @@ def read_masks(
     from rtm_core.annotations.masks import open_masks
 
     masks = open_masks(folder, files.state.images, files.source, classes, zero_is, progress=progress)
-    legend, names = files.state.legend, masks.legend.names
+    legend, names = files.state.legend, masks.meanings.names
     paired = pair_classes(legend, masks)
     notes = pairing_notes(paired, masks)
     taken = {item.id for item in legend.classes}
     # Values whose id is free go first, so that one that has to move does not push the rest along.
     for value in sorted(names.keys() - paired.keys(), key=lambda value: (value in taken, value)):
-        legend = legend.with_name(names[value], value, masks.legend.colors.get(value))
+        legend = legend.with_name(names[value], value, masks.meanings.colors.get(value))
         paired[value] = legend.get_class(names[value])
     lookup = np.zeros(256, np.uint8)
     lookup[list(paired)] = [item.id for item in paired.values()]
     result = _read(files, masks, lookup, legend, notes, progress)
-    blank = [masks.files[name].path.name for name, canvas in result.canvases.items() if not canvas.patches]
+    blank = [
+        masks.files[name].path.name for name, sparse in result.sparse_masks.items() if not sparse.patches
+    ]
     return (
         replace(result, notes=(*result.notes, f"Nothing is labelled in {some(blank)}.")) if blank else result
     )
@@ -121,11 +123,11 @@ def pair_classes(legend: Legend, masks: "MaskSet") -> dict[int, Class]:
     They pair by name, in any letter case unless that tells two apart. A nameless value or colour stands
     for the class that has it in the project's own exports.
     """
-    names = {value: clean_name(name) for value, name in masks.legend.names.items()}
+    names = {value: clean_name(name) for value, name in masks.meanings.names.items()}
     paired = {value: legend.get_class(name) for value, name in names.items() if legend.has_name(name)}
 
     def fits(item: Class, value: int, name: str) -> bool:
-        if value in masks.legend.named:
+        if value in masks.meanings.named:
             return folded(item.name) == folded(name)
         return item.color == name if name.startswith("#") else item.id == value
 
@@ -138,11 +140,11 @@ def pair_classes(legend: Legend, masks: "MaskSet") -> dict[int, Class]:
 
 def pairing_notes(paired: Mapping[int, Class], masks: "MaskSet") -> list[str]:
     """What was assumed about the values that the user did not name."""
-    names = masks.legend.names
+    names = masks.meanings.names
     guessed = ", ".join(
         f"{names[value]}={item.name}"
         for value, item in sorted(paired.items())
-        if value not in masks.legend.named and names[value] != item.name
+        if value not in masks.meanings.named and names[value] != item.name
     )
     return [f"With no class list, the masks were read as {guessed}. If not so, give --classes."] * bool(
         guessed
@@ -159,25 +161,25 @@ def read_exclusions(files: Files, folder: Path, progress: Progress) -> Masks:
 def _read(
     files: Files, masks: "MaskSet", lookup: Array, legend: Legend, notes: list[str], progress: Progress
 ) -> Masks:
-    def read(name: str) -> Canvas:
+    def read(name: str) -> SparseMask:
         entry = files.entry(name)
-        canvas = Canvas.blank(name, entry.shape)
+        sparse = SparseMask.blank(name, entry.shape)
         for plane in range(entry.planes):
             for window in Window.whole(entry.shape).split(PATCH):
-                canvas = canvas.written(plane, window, lookup.take(masks.read(name, plane, window)))
-        return canvas
+                sparse = sparse.written(plane, window, lookup.take(masks.read(name, plane, window)))
+        return sparse
 
     names = list(masks.files)
-    canvases = dict(zip(names, list(map_in_order(read, names, progress, "Importing masks")), strict=True))
+    sparse_masks = dict(zip(names, list(map_in_order(read, names, progress, "Importing masks")), strict=True))
     paths = tuple(relative_path(file.path, files.workspace.folder) for file in masks.files.values())
-    return Masks(canvases, paths, (*masks.notes, *notes), files.state.legend, legend)
+    return Masks(sparse_masks, paths, (*masks.notes, *notes), files.state.legend, legend)
 
 
 def read_categories(files: Files, table: str | Path | None) -> tuple[dict[str, str], Imported]:
     """The category of each image, from a CSV or else from the name of its folder."""
     images = files.state.images
     if table is None:
-        categories = {name: files.workspace.library.path(e.file).parent.name for name, e in images.items()}
+        categories = {name: files.workspace.watcher.path(e.file).parent.name for name, e in images.items()}
         unpaired: list[str] = []
         if len(set(categories.values())) < 2:
             raise RtmError("The images are all in one folder. Put each category in its own, or give a CSV.")
@@ -199,16 +201,16 @@ def score_files(folder: Path, names: Collection[str]) -> dict[str, Path]:
 
 def with_score_maps(files: Files, folder: str | Path | None) -> State:
     """Images that have score maps already keep them unless the folder has others."""
-    state, library = files.state, files.workspace.library
+    state, watcher = files.state, files.workspace.watcher
     if folder is None:
         images = {name: entry.but(scores=None) for name, entry in state.images.items()}
         return state.but(images=images, reading=state.reading.but(score_maps=0))
     paths = pair_masks(folder, state.images).masks
     score_files(Path(folder), [name for name, entry in state.images.items() if entry.scores is None])
     images = state.images | {
-        name: files.entry(name).but(scores=library.stamp(path)) for name, path in paths.items()
+        name: files.entry(name).but(scores=watcher.stamp(path)) for name, path in paths.items()
     }
     count = 0
     for entry in images.values():
-        count = len(library.scores(entry, count).channels)
+        count = len(watcher.scores(entry, count).channels)
     return state.but(images=images, reading=state.reading.but(score_maps=count))

@@ -2,20 +2,20 @@
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
-from rtm_core.project.storage.sparse_mask import Canvas
+from rtm_core.project.storage.sparse_mask import SparseMask
 from rtm_core.project.storage.state import State
 
 
-class Unseen:
+class KnownLabels:
     def __init__(self) -> None:
-        self._known: dict[str, Canvas] = {}
+        self._known: dict[str, SparseMask] = {}
         """For images that another process has labelled, the labels as this one's caller knows them."""
 
     def note(self, previous: State, current: State) -> None:
-        for name, canvas in (current.labels | previous.labels).items():
+        for name, sparse in (current.labels | previous.labels).items():
             if name not in self._known and previous.labels.get(name) != current.labels.get(name):
-                patches = canvas.patches.items() if name in previous.labels else ()
-                self._known[name] = canvas.but(patches={key: p for key, p in patches if p.file.loaded})
+                patches = sparse.patches.items() if name in previous.labels else ()
+                self._known[name] = sparse.but(patches={key: p for key, p in patches if p.file.loaded})
 
     def saw(self, name: str, plane: int, window: Window, labels: Array) -> None:
         if name in self._known:

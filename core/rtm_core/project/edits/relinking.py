@@ -9,15 +9,15 @@ from rtm_core.images.finding import find_files, folded
 from rtm_core.images.source import open_image
 from rtm_core.progress import Progress
 from rtm_core.project.pipeline.files import Files
-from rtm_core.project.storage.image_files import channels_of, options_for
+from rtm_core.project.storage.file_watcher import channels_of, options_for
 from rtm_core.project.storage.state import ImageEntry
 
 
 def relocated(files: Files, folder: Path, progress: Progress) -> dict[str, ImageEntry]:
     """New entries for the missing images: files with their content, or else with their name and size."""
-    library, entries = files.workspace.library, files.state.images
-    missing = [name for name, entry in entries.items() if library.now(entry.file) is None]
-    in_use = {library.path(entry.file) for entry in entries.values()}
+    watcher, entries = files.workspace.watcher, files.state.images
+    missing = [name for name, entry in entries.items() if watcher.now(entry.file) is None]
+    in_use = {watcher.path(entry.file) for entry in entries.values()}
     by_name, by_size = defaultdict(list), defaultdict(list)
     for path in find_files(folder).values():
         if path.exists() and path not in in_use:
@@ -27,9 +27,9 @@ def relocated(files: Files, folder: Path, progress: Progress) -> dict[str, Image
     for done, name in enumerate(missing):
         progress("Looking for images", done, len(missing))
         entry = entries[name]
-        namesakes = _closest(library.path(entry.file), by_name[folded(Path(entry.file.path).name)])
+        namesakes = _closest(watcher.path(entry.file), by_name[folded(Path(entry.file.path).name)])
         for path in (*namesakes, *by_size[entry.file.size]):
-            if path not in in_use and (stamp := library.stamp(path)).digest == entry.file.digest:
+            if path not in in_use and (stamp := watcher.stamp(path)).digest == entry.file.digest:
                 found[name] = entry.but(file=stamp)
                 break
         else:
@@ -37,7 +37,7 @@ def relocated(files: Files, folder: Path, progress: Progress) -> dict[str, Image
                 continue
             path = namesakes[0]
             # The old digest stays, so that the image is reported as changed.
-            found[name] = entry.but(file=entry.file.but(path=library.stamp(path).path, size=-1))
+            found[name] = entry.but(file=entry.file.but(path=watcher.stamp(path).path, size=-1))
         in_use.add(path)
     return found
 

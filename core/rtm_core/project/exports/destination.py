@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rtm_core.atomic import remove_leftovers
 from rtm_core.errors import RtmError
@@ -11,12 +10,6 @@ from rtm_core.images.inventory import INVENTORY, OVERLAYS, PROBABILITIES, export
 from rtm_core.images.source import ImageSource
 from rtm_core.images.writing import mask_suffix
 from rtm_core.project.exports.settings import ExportSettings
-from rtm_core.project.storage.store import MANIFEST
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
-
-PROJECT_PARTS = (MANIFEST, "labels", "images", "model", "cache")
 
 
 def image_files(name: str, source: ImageSource, settings: ExportSettings) -> dict[str, str]:
@@ -31,10 +24,9 @@ def image_files(name: str, source: ImageSource, settings: ExportSettings) -> dic
     return files
 
 
-def refuse_protected(snapshot: "Snapshot", paths: Iterable[Path]) -> None:
+def refuse_protected(protected: Iterable[Path], paths: Iterable[Path]) -> None:
     """Raise if a path is, or lies in, an image, an imported mask or a part of the project."""
-    protected = {_real(path) for path in snapshot.protected}
-    protected |= {_real(snapshot.folder / part) for part in PROJECT_PARTS}
+    protected = {_real(path) for path in protected}
     for path in paths:
         real = _real(path)
         if not protected.isdisjoint((real, *real.parents)):
@@ -44,14 +36,14 @@ def refuse_protected(snapshot: "Snapshot", paths: Iterable[Path]) -> None:
             )
 
 
-def claim(snapshot: "Snapshot", out: Path, files: Sequence[str]) -> list[str]:
+def claim(protected: Iterable[Path], out: Path, files: Sequence[str]) -> list[str]:
     """Check, before anything is written, that writing these files harms nothing, and list them as ours.
 
     Returns the other files that earlier exports left there.
     """
     if os.path.isfile(out):  # noqa: PTH113 (unlike Path's, it never raises)
         raise RtmError(f"{out} is a file. Export to a folder.")
-    refuse_protected(snapshot, (out / file for file in files))
+    refuse_protected(protected, (out / file for file in files))
     _refuse_repeats(out, files)
     if os.path.islink(out / INVENTORY):  # noqa: PTH114
         raise RtmError(f"{out / INVENTORY} is a link. Remove it, or export to another folder.")

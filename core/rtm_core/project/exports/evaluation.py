@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,20 +11,18 @@ from rtm_core.annotations.masks import MaskSet, open_masks
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images.raster import UnreadableImage
+from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.imports import pair_classes, pairing_notes
 from rtm_core.project.exports.export import STALE
-from rtm_core.project.insight.places import model_of
+from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
 from rtm_core.project.storage.legend import Class, Legend
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Of one group of images. Every measure runs from 0 to 1."""
+    """Of one set of images. Every measure runs from 0 to 1."""
 
     images: tuple[str, ...]
     classes: tuple[str, ...]
@@ -95,11 +93,11 @@ class Evaluation:
     notes: list[str]
 
     def __str__(self) -> str:
-        groups = {
+        items = {
             "without labels": self.unlabelled,
             "with labels, which the model learned from": self.labelled,
         }
-        parts = [f"Images {title} ({len(s.images)}): {s}" for title, s in groups.items() if s]
+        parts = [f"Images {title} ({len(s.images)}): {s}" for title, s in items.items() if s]
         return "\n\n".join([*parts, "\n".join(self.notes)]).rstrip()
 
 
@@ -113,7 +111,7 @@ class Assignment(NamedTuple):
 
 
 def evaluate(
-    snapshot: "Snapshot",
+    segmenter: Segmenter,
     masks: Path,
     classes: str | Path | Sequence[str] | None = None,
     zero_is: str | None = None,
@@ -125,18 +123,18 @@ def evaluate(
     `classes` and `zero_is` say what the masks' values mean, as when importing. With `match`, or when no
     topic has a name, topics are assigned one to one to the masks' classes so that most pixels agree.
     """
-    topics, skipped = model_of(snapshot).topics, snapshot.skipped
-    names = [name for name in snapshot.images if name not in skipped]
-    truth = open_masks(masks, names, snapshot.source, classes, zero_is, progress=progress)
-    tallies = _tally(snapshot, truth, skipped, progress)
+    topics, skipped = segmenter.model.topics, segmenter.files.skipped()
+    names = [name for name in segmenter.state.images if name not in skipped]
+    truth = open_masks(masks, names, segmenter.files.source, classes, zero_is, progress=progress)
+    tallies = _tally(segmenter, truth, skipped, progress)
     total = sum(counts for _, counts in tallies.values())
     if not np.any(total):
         raise RtmError(next(iter(skipped.values()), f"The masks in {masks} label no pixel that has data."))
-    if match or not snapshot.legend.names:
+    if match or not segmenter.state.legend.names:
         titles, rows, notes = _by_overlap(truth, np.asarray(total), topics)
     else:
-        titles, rows, notes = _by_name(truth, snapshot.legend)
-    notes = [*truth.notes, *notes, *[STALE] * snapshot.stale]
+        titles, rows, notes = _by_name(truth, segmenter.state.legend)
+    notes = [*truth.notes, *notes, *[STALE] * segmenter.state.stale]
     gather = np.eye(len(titles) + 1, dtype=np.int64)[[rows.get(topic, -1) for topic in topics]]
     scores = {
         key: Scores(images, titles, counts @ gather)
@@ -148,13 +146,13 @@ def evaluate(
 
 
 def _tally(
-    snapshot: "Snapshot", truth: MaskSet, skipped: dict[str, str], progress: Progress
+    segmenter: Segmenter, truth: MaskSet, skipped: dict[str, str], progress: Progress
 ) -> dict[bool, tuple[tuple[str, ...], Array]]:
     """By whether they have labels: the images, and (C, K) pixels by true class and predicted topic.
 
     Images that turn out damaged join `skipped`.
     """
-    topics, values = list(model_of(snapshot).topics), list(truth.legend.names)
+    topics, values = list(segmenter.model.topics), list(truth.meanings.names)
     column_of = np.zeros(max(topics) + 1, np.int64)
     column_of[topics] = range(1, len(topics) + 1)
 
@@ -163,31 +161,31 @@ def _tally(
         if not true.any():
             return np.zeros((len(values), len(topics)), np.int64)
         try:
-            columns = column_of[snapshot.topic_map(tile.image, tile.plane, tile.core)]
+            columns = column_of[segmenter.topic_map(tile.image, tile.plane, tile.core)]
         except UnreadableImage as error:
             return str(error)
         counts = np.bincount((columns * 256 + true).ravel(), minlength=256 * (len(topics) + 1))
         return counts.reshape(-1, 256)[1:, values].T
 
-    tiles = [tile for name in truth.files for tile in snapshot.tiles(name)]
+    tiles = [tile for name in truth.files for tile in segmenter.files.tiles(name)]
     by_image: dict[str, Array] = {}
-    for counts, tile in zip(snapshot.map_tiles(count, tiles, progress, "Scoring"), tiles, strict=True):
+    for counts, tile in zip(map_in_order(count, tiles, progress, "Scoring"), tiles, strict=True):
         if isinstance(counts, str):
             skipped[tile.image] = counts
         else:
             by_image[tile.image] = by_image.get(tile.image, 0) + counts
-    labelled, groups = set(snapshot.labelled), dict[bool, list[str]]()
+    labelled, items = set(segmenter.state.labels), dict[bool, list[str]]()
     for name in by_image:
         if name not in skipped:
-            groups.setdefault(name in labelled, []).append(name)
-    return {key: (tuple(names), np.sum([by_image[n] for n in names], 0)) for key, names in groups.items()}
+            items.setdefault(name in labelled, []).append(name)
+    return {key: (tuple(names), np.sum([by_image[n] for n in names], 0)) for key, names in items.items()}
 
 
 def _by_overlap(truth: MaskSet, counts: Array, topics: Sequence[int]) -> Assignment:
     """The one-to-one assignment under which most pixels agree."""
     from scipy.optimize import linear_sum_assignment
 
-    titles = tuple(truth.legend.names.values())
+    titles = tuple(truth.meanings.names.values())
     columns, best = linear_sum_assignment(counts.T, maximize=True)
     rows = {topics[column]: int(row) for column, row in zip(columns, best, strict=True)}
     pairs = ", ".join(f"{topic}={titles[row]}" for topic, row in rows.items())
@@ -196,7 +194,7 @@ def _by_overlap(truth: MaskSet, counts: Array, topics: Sequence[int]) -> Assignm
 
 def _by_name(truth: MaskSet, legend: Legend) -> Assignment:
     """Each topic stands for its class."""
-    paired, names = _paired(legend, truth), truth.legend.names
+    paired, names = _paired(legend, truth), truth.meanings.names
     titles = tuple(paired[value].name if value in paired else name for value, name in names.items())
     row_of = {paired[value].id: row for row, value in enumerate(names) if value in paired}
     rows = {topic: row_of[class_id] for topic, class_id in legend.names.items() if class_id in row_of}
@@ -208,8 +206,8 @@ def _by_name(truth: MaskSet, legend: Legend) -> Assignment:
 
 def _paired(legend: Legend, truth: MaskSet) -> dict[int, Class]:
     """As on import; and a last nameless value, such as the 255 of a 0/255 mask, with the last class."""
-    paired, names = pair_classes(legend, truth), truth.legend.names
-    left = names.keys() - paired.keys() - truth.legend.named
+    paired, names = pair_classes(legend, truth), truth.meanings.names
+    left = names.keys() - paired.keys() - truth.meanings.named
     spare = [item for item in legend.classes if item not in paired.values()]
     if len(left) == len(spare) == 1:
         paired[left.pop()] = spare[0]

@@ -15,18 +15,18 @@ from rtm_core.colors import rgb
 from rtm_core.images.source import ImageSource
 from rtm_core.objects import outlines
 from rtm_core.objects.connected import Object
-from rtm_core.project.insight.groups import Group
+from rtm_core.project.storage.legend_items import LegendItem
 
 
 @contextmanager
 def outline_writer(
-    path: Path, source: ImageSource, groups: Mapping[int, Group]
+    path: Path, source: ImageSource, items: Mapping[int, LegendItem]
 ) -> Iterator[Callable[[int, int, Object], None]]:
     """Gives a function of an object's number (from 1, in order), plane and self, which writes it at once."""
     with atomic_write(path, durable=False) as temporary, temporary.open("w", encoding="ascii") as file:
 
         def write(number: int, plane: int, item: Object) -> None:
-            feature = _feature(source, groups[item.value], number, plane, item)
+            feature = _feature(source, items[item.value], number, plane, item)
             file.write(("\n" if number == 1 else ",\n") + json.dumps(feature, separators=(",", ":")))
 
         file.write(json.dumps(_header(source)).removesuffix("}") + ', "features": [')
@@ -43,7 +43,7 @@ def _header(source: ImageSource) -> dict[str, Any]:
     return header
 
 
-def _feature(source: ImageSource, group: Group, number: int, plane: int, item: Object) -> dict[str, Any]:
+def _feature(source: ImageSource, kind: LegendItem, number: int, plane: int, item: Object) -> dict[str, Any]:
     polygon = outlines.join(item.pieces)
     if transform := source.calibration.transform:
         a, b, c, d, e, f = transform
@@ -58,7 +58,7 @@ def _feature(source: ImageSource, group: Group, number: int, plane: int, item: O
         geometry["plane"], measurements["plane"] = _qupath_plane(source, plane), plane
     properties = {
         "objectType": "annotation",
-        "classification": {"name": group.title, "color": rgb(group.color)},
+        "classification": {"name": kind.title, "color": rgb(kind.color)},
         "measurements": measurements,
     }
     return {"type": "Feature", "geometry": geometry, "properties": properties}

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,10 +21,8 @@ from rtm_core.project.exports.overlays import overlay_reader
 from rtm_core.project.exports.prediction import Prediction
 from rtm_core.project.exports.records import ImageResult, Records
 from rtm_core.project.exports.settings import ExportSettings
+from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.storage.blobs import digest
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
 
 OBJECT = np.dtype(
     [(field, np.int64) for field in ("plane", "id", "pixels")]
@@ -35,15 +32,15 @@ OBJECT = np.dtype(
 
 
 def export_image(
-    snapshot: "Snapshot", name: str, out: Path, settings: ExportSettings, progress: Progress = silent
+    segmenter: Segmenter, name: str, out: Path, settings: ExportSettings, progress: Progress = silent
 ) -> ImageResult:
     """Write one image's files, unless an interrupted export already did. A damaged image is skipped."""
     records = Records(out, name)
-    key = digest(snapshot.image_key(name), settings)
+    key = digest(segmenter.image_key(name), settings)
     if result := records.finished(key):
         return result
     try:
-        result = _write(snapshot, records, settings, progress).but(key=key)
+        result = _write(segmenter, records, settings, progress).but(key=key)
     except UnreadableImage as error:
         return ImageResult(name=name, problem=str(error))
     except OSError as error:
@@ -56,15 +53,15 @@ def export_image(
 
 
 def _write(
-    snapshot: "Snapshot", records: Records, settings: ExportSettings, progress: Progress
+    segmenter: Segmenter, records: Records, settings: ExportSettings, progress: Progress
 ) -> ImageResult:
     name, out = records.name, records.out
-    prediction = Prediction(snapshot, name, settings, records.path("scratch"), progress)
-    source = snapshot.source(name)
+    prediction = Prediction(segmenter, name, settings, records.path("scratch"), progress)
+    source = segmenter.files.source(name)
     files = image_files(name, source, settings)
     readers: dict[str, Reader] = {
         "mask": prediction.ids,
-        "overlay": overlay_reader(source, prediction.ids, prediction.groups),
+        "overlay": overlay_reader(source, prediction.ids, prediction.items),
         "probabilities": prediction.probabilities,
     }
     for kind, read in readers.items():
@@ -110,7 +107,7 @@ def _objects(
         for item in find_objects(partial(read, plane), source.shape, outlined=outlines is not None)
         if item.pixels >= smallest
     )
-    with outline_writer(outlines, source, prediction.groups) if outlines else nullcontext() as write:
+    with outline_writer(outlines, source, prediction.items) if outlines else nullcontext() as write:
         for number, (plane, item) in enumerate(found, 1):
             if write:
                 write(number, plane, item)

@@ -11,15 +11,15 @@ from rtm_core.images.source import ImageSource
 from rtm_core.images.viewing import to_rgb
 from rtm_core.images.window import Window
 from rtm_core.images.writing import Reader
-from rtm_core.project.insight.groups import Group
+from rtm_core.project.storage.legend_items import LegendItem
 
 OPACITY = 0.4
 
 
-def overlay_reader(source: ImageSource, ids: Reader, groups: Mapping[int, Group]) -> Reader:
+def overlay_reader(source: ImageSource, ids: Reader, items: Mapping[int, LegendItem]) -> Reader:
     """Gives RGB: each class tinted, and solid along its edge. Pixels with no class stay as they are."""
-    palette = np.zeros((max(groups) + 1, 3), np.uint8)
-    palette[list(groups)] = [rgb(group.color) for group in groups.values()]
+    palette = np.zeros((max(items) + 1, 3), np.uint8)
+    palette[list(items)] = [rgb(item.color) for item in items.values()]
 
     def read(plane: int, window: Window) -> Array:
         padded = window.padded(1, source.shape)

@@ -4,34 +4,32 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
 from rtm_core.images.writing import TILE
+from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.exports.settings import ExportSettings
-from rtm_core.project.insight.groups import Group, groups, membership
-from rtm_core.project.insight.places import model_of
+from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import LegendItem, legend_items, membership
 
 IN_MEMORY_BYTES = 2**28
 """Larger results wait on disk, compressed."""
 
 
-def exported_groups(snapshot: "Snapshot", topics: bool) -> dict[int, Group]:
+def exported_items(segmenter: Segmenter, topics: bool) -> dict[int, LegendItem]:
     """What each id of the masks stands for, in the order of the table and of the probability channels."""
     if topics:
-        return {group.topics[0]: group for group in groups(snapshot, "topic")}
-    names = snapshot.legend.names
+        return {item.topics[0]: item for item in legend_items(segmenter.state.legend, "topic")}
+    names = segmenter.state.legend.names
     return {
-        item.id: Group(item.name, item.color, tuple(t for t in names if names[t] == item.id), item.id)
-        for item in snapshot.classes
+        item.id: LegendItem(item.name, item.color, tuple(t for t in names if names[t] == item.id), item.id)
+        for item in segmenter.state.legend.classes
     }
 
 
@@ -47,20 +45,20 @@ class Prediction:
     """The ids, and the probabilities if asked for, of every plane of an image."""
 
     def __init__(
-        self, snapshot: "Snapshot", name: str, settings: ExportSettings, scratch: Path, progress: Progress
+        self, segmenter: Segmenter, name: str, settings: ExportSettings, scratch: Path, progress: Progress
     ) -> None:
-        self._snapshot, self._settings = snapshot, settings
-        self.groups = exported_groups(snapshot, settings.topics)
-        entry = snapshot.files.entry(name)
+        self._segmenter, self._settings = segmenter, settings
+        self.items = exported_items(segmenter, settings.topics)
+        entry = segmenter.files.entry(name)
         shape = (entry.planes, *entry.shape)
-        self._ids = _holder(shape, np.min_scalar_type(max(self.groups)), scratch / "ids")
+        self._ids = _holder(shape, np.min_scalar_type(max(self.items)), scratch / "ids")
         if settings.probabilities:
-            self._probabilities = _holder((*shape, len(self.groups)), np.float32, scratch / "probabilities")
+            self._probabilities = _holder((*shape, len(self.items)), np.float32, scratch / "probabilities")
         self.pixels: list[Counter[int]] = [Counter() for _ in range(entry.planes)]
         """Per plane, the pixels with data that have each id."""
         votes: Counter[str] = Counter()
-        tiles = snapshot.tiles(name)
-        results = snapshot.map_tiles(self._predict, tiles, progress, f"Segmenting {name}")
+        tiles = segmenter.files.tiles(name)
+        results = map_in_order(self._predict, tiles, progress, f"Segmenting {name}")
         for result, tile in zip(results, tiles, strict=True):
             self._ids[(tile.plane, *tile.core.slices)] = result.ids
             if result.probabilities is not None:
@@ -78,20 +76,20 @@ class Prediction:
         return self._probabilities[(plane, *window.slices)]
 
     def _predict(self, tile: Tile) -> _TileResult:
-        snapshot, place = self._snapshot, (tile.image, tile.plane, tile.core)
-        model = model_of(snapshot)
+        segmenter, place = self._segmenter, (tile.image, tile.plane, tile.core)
+        model = segmenter.model
         # Held here, since a cache shared with other threads could drop them between two uses.
-        prepared, inference = snapshot.prepared(tile), snapshot.inference(tile)
-        ids = topics = snapshot.topic_map(*place)
+        prepared, inference = segmenter.prepared(tile), segmenter.inference(tile)
+        ids = topics = segmenter.topic_map(*place)
         if not self._settings.topics:
-            ids = snapshot.legend.lookup().take(topics)
-            if snapshot.label_files(*place):
-                labels = snapshot.labels(*place)
+            ids = segmenter.state.legend.lookup().take(topics)
+            if tile.image in segmenter.state.labels:
+                labels = segmenter.files.labels(*place)
                 ids = np.where((labels > 0) & (topics > 0), labels, ids)
         counts = np.bincount(ids[topics > 0])
         probabilities = None
         if self._settings.probabilities:
-            gather = membership(model.topics, list(self.groups.values()))
+            gather = membership(model.topics, list(self.items.values()))
             probabilities = model.pixel_probabilities(prepared, inference)[tile.inner] @ gather
             probabilities[topics == 0] = 0
         pixels = {int(value): int(counts[value]) for value in np.flatnonzero(counts)}

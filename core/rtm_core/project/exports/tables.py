@@ -4,17 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from rtm_core.project.exports.prediction import exported_groups
+from rtm_core.project.exports.prediction import exported_items
 from rtm_core.project.exports.records import ImageResult, Records
 from rtm_core.project.exports.settings import ExportSettings
-from rtm_core.project.insight.places import model_of
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.pipeline.segmenter import Segmenter
 
 Rows = Iterator[Sequence[Any]]
 Results = Sequence[ImageResult]
@@ -24,14 +21,14 @@ Results = Sequence[ImageResult]
 class Tables:
     """Each table is a method from the images' results to its rows, the header first."""
 
-    snapshot: "Snapshot"
+    segmenter: Segmenter
     out: Path
     settings: ExportSettings
 
     def wanted(self) -> dict[str, Callable[[Results], Rows]]:
         """The tables to write, by file name."""
         tables = {"topics.csv": self.topics} if self.settings.topics else {"classes.csv": self.classes}
-        if model_of(self.snapshot).categories:
+        if self.segmenter.model.categories:
             tables["categories.csv"] = self.categories
         if self.settings.areas:
             tables |= {"areas.csv": self.areas, "dominant.csv": self.dominant}
@@ -41,18 +38,18 @@ class Tables:
 
     def classes(self, results: Results) -> Rows:
         yield "id", "name", "color"
-        yield from ((item.id, item.name, item.color) for item in self.snapshot.classes)
+        yield from ((item.id, item.name, item.color) for item in self.segmenter.state.legend.classes)
 
     def topics(self, results: Results) -> Rows:
         yield "id", "name", "color", "class_id"
-        class_ids = self.snapshot.legend.names
-        for id, group in exported_groups(self.snapshot, topics=True).items():
-            yield id, group.title, group.color, class_ids.get(id)
+        class_ids = self.segmenter.state.legend.names
+        for id, item in exported_items(self.segmenter, topics=True).items():
+            yield id, item.title, item.color, class_ids.get(id)
 
     def categories(self, results: Results) -> Rows:
         """As with strokes, a category that the user gave stands."""
         yield "image", "category"
-        given = self.snapshot.categories
+        given = self.segmenter.state.categories
         yield from ((result.name, given.get(result.name, result.category)) for result in results)
 
     def areas(self, results: Results) -> Rows:
@@ -101,7 +98,7 @@ class Tables:
 
     @property
     def _names(self) -> dict[int, str]:
-        return {id: group.title for id, group in exported_groups(self.snapshot, self.settings.topics).items()}
+        return {id: item.title for id, item in exported_items(self.segmenter, self.settings.topics).items()}
 
 
 def _area(result: ImageResult, pixels: float | None) -> tuple[float | None, str | None]:

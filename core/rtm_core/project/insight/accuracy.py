@@ -1,22 +1,19 @@
 """An estimate of accuracy from the user's own strokes, each predicted without its image's labels."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.progress import Progress, silent
-from rtm_core.project.insight.groups import Group
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import LegendItem
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    classes: list[Group]
+    classes: list[LegendItem]
     confusion: Array
     """(C, C) pixels painted as the row's class and predicted as the column's."""
 
@@ -31,17 +28,20 @@ class HeldOut:
         return np.divide(self.confusion, totals, out=np.full(self.confusion.shape, np.nan), where=totals > 0)
 
 
-def obstacle(snapshot: "Snapshot") -> str | None:
+def obstacle(snapshot: Snapshot) -> str | None:
     """Why there can be no estimate yet, if there cannot."""
     if len(snapshot.labelled) < 2 or len(snapshot.classes) < 2:
         return "Paint two classes on at least two images first: each image is checked against the others."
     return None
 
 
-def held_out(snapshot: "Snapshot", progress: Progress = silent) -> HeldOut:
+def held_out(snapshot: Snapshot, progress: Progress = silent) -> HeldOut:
     if reason := obstacle(snapshot):
         raise RtmError(reason)
-    corpus, supervision = snapshot.corpus(progress), snapshot.supervision(progress)
-    ids, confusion = snapshot.learner.held_out(corpus, supervision, snapshot.model_settings, progress)
-    classes = {item.id: Group(item.name, item.color, (), item.id) for item in snapshot.classes}
+    data = snapshot.segmenter.training_data(progress)
+    corpus, supervision = data.corpus, data.supervision(snapshot.legend.names)
+    ids, confusion = snapshot.workspace.learner.held_out(
+        corpus, supervision, snapshot.model_settings, progress
+    )
+    classes = {item.id: LegendItem(item.name, item.color, (), item.id) for item in snapshot.classes}
     return HeldOut([classes[int(id_)] for id_ in ids], confusion)

@@ -2,28 +2,26 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
-from rtm_core.project.insight.groups import Group, groups, membership
-from rtm_core.project.insight.places import model_of, readable, sample_tiles
-
-if TYPE_CHECKING:
-    from rtm_core.project.pipeline.tiles import Tile
-    from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.insight.places import readable, sample_tiles
+from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import LegendItem, legend_items, membership
 
 TILES = 36
 """Compared at most, however large the collection."""
-IGNORED = Group("ignored", "#808080", (0,))
+IGNORED = LegendItem("ignored", "#808080", (0,))
 
 
 class Move(NamedTuple):
-    source: Group
-    target: Group
+    source: LegendItem
+    target: LegendItem
     share: float
     """Of all the pixels compared."""
 
@@ -40,7 +38,7 @@ class Changes:
         return sum(move.share for move in self.moves)
 
 
-def compare(before: "Snapshot", after: "Snapshot", progress: Progress = silent) -> Changes:
+def compare(before: Snapshot, after: Snapshot, progress: Progress = silent) -> Changes:
     """Which pixels changed class, or unnamed topic, on an even sample of the collection."""
     known = set(before.images)
     tiles = sample_tiles(after, [name for name in readable(after) if name in known], TILES)
@@ -49,33 +47,35 @@ def compare(before: "Snapshot", after: "Snapshot", progress: Progress = silent) 
     compared: Counter[str] = Counter()
     for done, tile in enumerate(tiles):
         progress("Comparing with the model before", done, len(tiles))
-        if not len(after.table(tile)):
+        if not len(after.segmenter.table(tile)):
             continue
         old, new = (_meanings(snapshot, tile)[::2, ::2] for snapshot in (before, after))
         differs = old != new
         moved.update(zip(old[differs].tolist(), new[differs].tolist(), strict=True))
         changed[tile.image] += int(differs.sum())
         compared[tile.image] += differs.size
-    sources, targets = ({g.meaning: g for g in [*groups(s, "class"), IGNORED]} for s in (before, after))
+    sources, targets = (
+        {g.meaning: g for g in [*legend_items(s.legend, "class"), IGNORED]} for s in (before, after)
+    )
     moves = [Move(sources[a], targets[b], count / compared.total()) for (a, b), count in moved.most_common()]
     shares = {name: changed[name] / count for name, count in compared.items()}
     return Changes(moves, dict(sorted(shares.items(), key=lambda item: -item[1])))
 
 
-def change_map(before: "Snapshot", after: "Snapshot", name: str, plane: int, window: Window | None) -> Array:
+def change_map(before: Snapshot, after: Snapshot, name: str, plane: int, window: Window | None) -> Array:
     """1 where the two models disagree."""
     window = window or Window.whole(after.shape(name))
     changed = np.zeros(window.shape, np.uint8)
-    for tile in after.tiles(name, plane, window) if name in before.images else ():
-        if part := tile.core.intersection(window):
-            differs = _meanings(before, tile) != _meanings(after, tile)
-            changed[part.relative_to(window).slices] = differs[part.relative_to(tile.core).slices]
-    return changed
+    if name not in before.images:
+        return changed
+    return after.segmenter.pasted(
+        lambda tile: _meanings(before, tile) != _meanings(after, tile), name, plane, window, changed
+    )
 
 
-def _meanings(snapshot: "Snapshot", tile: "Tile") -> Array:
-    """Each pixel's `Group.meaning` over the tile's core; 0 where ignored or without data."""
-    members = groups(snapshot, "class")
-    meanings = membership(model_of(snapshot).topics, members) @ [group.meaning for group in members]
-    by_region = np.append(meanings[snapshot.inference(tile).probabilities.argmax(1)], 0).astype(np.int32)
-    return by_region[snapshot.prepared(tile).regions[tile.inner]]
+def _meanings(snapshot: Snapshot, tile: Tile) -> Array:
+    """Each pixel's `LegendItem.meaning` over the tile's core; 0 where ignored or without data."""
+    members = legend_items(snapshot.legend, "class")
+    meanings = membership(snapshot.segmenter.model.topics, members) @ [item.meaning for item in members]
+    likeliest = snapshot.segmenter.inference(tile).probabilities.argmax(1)
+    return snapshot.segmenter.by_region(tile, meanings[likeliest].astype(np.int32))

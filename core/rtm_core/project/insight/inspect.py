@@ -1,18 +1,15 @@
 """Why one region got its topic."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rtm_core.images.window import Window
-from rtm_core.project.insight.groups import Group, groups
-from rtm_core.project.insight.places import Place, Region, model_of
+from rtm_core.model.topic_model import TERMS
+from rtm_core.project.insight.places import Place, Region
+from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import LegendItem, legend_items
 
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
-
-FACTORS = ("appearance", "context", "mix", "location", "labels")
 CANDIDATES = 4
 
 
@@ -20,7 +17,7 @@ CANDIDATES = 4
 class Candidate:
     """One of a region's likeliest topics."""
 
-    topic: Group
+    topic: LegendItem
     probability: float
     support: dict[str, float]
     """By factor, in nats: its term for this topic, less its mean over the candidates shown."""
@@ -34,22 +31,22 @@ class Explanation:
     """The likeliest first."""
 
 
-def explain(snapshot: "Snapshot", place: Place) -> Explanation | None:
+def explain(snapshot: Snapshot, place: Place) -> Explanation | None:
     """The likeliest topics at a place, with its labels taken into account. None where there is no data."""
     height, width = snapshot.shape(place.image)
     if not (0 <= place.row < height and 0 <= place.column < width):
         return None
     pixel = Window(place.row, place.column, place.row + 1, place.column + 1)
     tile = snapshot.tiles(place.image, place.plane, pixel)[0]
-    prepared = snapshot.prepared(tile)
+    prepared = snapshot.segmenter.prepared(tile)
     index = int(prepared.regions[place.row - tile.padded.top, place.column - tile.padded.left])
     if index < 0:
         return None
-    model = model_of(snapshot)
-    inference = snapshot.guided().inference(tile)
+    model = snapshot.segmenter.model
+    inference = replace(snapshot.segmenter, guided=True).inference(tile)
     columns = np.argsort(-sum(term[index] for term in inference.terms.values()), kind="stable")[:CANDIDATES]
-    terms = {factor: inference.terms[factor][index, columns] for factor in FACTORS}
-    topics = {group.topics[0]: group for group in groups(snapshot, "topic")}
+    terms = {factor: inference.terms[factor][index, columns] for factor in TERMS}
+    topics = {item.topics[0]: item for item in legend_items(snapshot.legend, "topic")}
     candidates = [
         Candidate(
             topics[model.topics[column]],

@@ -8,26 +8,26 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
-from rtm_core.project.insight.groups import groups, membership
-from rtm_core.project.insight.places import model_of
+from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import legend_items, membership
 
 if TYPE_CHECKING:
     from rtm_core.model.topic_model import Inference
-    from rtm_core.project.snapshot import Snapshot
 
 MEETING_WIDTH = 3
-"""Pixels marked on each side of a border between two groups."""
+"""Pixels marked on each side of a border between two items."""
 
 
-def probability_map(snapshot: "Snapshot", name: str, plane: int, window: Window | None, topic: int) -> Array:
+def probability_map(snapshot: Snapshot, name: str, plane: int, window: Window | None, topic: int) -> Array:
     """How likely each pixel's region is to be of a topic, from 0 to 1."""
-    chosen = np.equal(model_of(snapshot).topics, topic)
+    chosen = np.equal(snapshot.segmenter.model.topics, topic)
     return _painted(snapshot, name, plane, window, lambda found: found.probabilities[:, chosen].sum(1))
 
 
-def context_map(snapshot: "Snapshot", name: str, plane: int, window: Window | None, topic: int) -> Array:
+def context_map(snapshot: Snapshot, name: str, plane: int, window: Window | None, topic: int) -> Array:
     """How much a region's neighbours favour a topic (RTM's fig. 5): 1 most of all topics, 0 least of all."""
-    chosen = np.equal(model_of(snapshot).topics, topic)
+    chosen = np.equal(snapshot.segmenter.model.topics, topic)
 
     def favour(found: "Inference") -> Array:
         term = found.terms["context"]
@@ -38,16 +38,16 @@ def context_map(snapshot: "Snapshot", name: str, plane: int, window: Window | No
     return _painted(snapshot, name, plane, window, favour)
 
 
-def uncertainty_map(snapshot: "Snapshot", name: str, plane: int, window: Window | None) -> Array:
+def uncertainty_map(snapshot: Snapshot, name: str, plane: int, window: Window | None) -> Array:
     """0 where one class is certain, and 1 where the two likeliest tie."""
-    gather = membership(model_of(snapshot).topics, groups(snapshot, "class"))
+    gather = membership(snapshot.segmenter.model.topics, legend_items(snapshot.legend, "class"))
     return _painted(snapshot, name, plane, window, lambda found: uncertainty(found.probabilities, gather))
 
 
 def uncertainty(probabilities: Array, gather: Array) -> Array:
-    """(R,) one minus the lead of the likeliest group, given a `membership` matrix (K, G).
+    """(R,) one minus the lead of the likeliest item, given a `membership` matrix (K, G).
 
-    Doubt between two topics of one class is no doubt about the mask. Topics of no group count as one more.
+    Doubt between two topics of one class is no doubt about the mask. Topics of no item count as one more.
     """
     grouped = probabilities @ gather
     padded = np.column_stack([grouped, 1 - grouped.sum(1), np.zeros(len(grouped))])
@@ -56,7 +56,7 @@ def uncertainty(probabilities: Array, gather: Array) -> Array:
 
 
 def meeting_map(
-    snapshot: "Snapshot",
+    snapshot: Snapshot,
     name: str,
     plane: int,
     window: Window | None,
@@ -71,14 +71,13 @@ def meeting_map(
 
 
 def _painted(
-    snapshot: "Snapshot", name: str, plane: int, window: Window | None, values: Callable[["Inference"], Array]
+    snapshot: Snapshot, name: str, plane: int, window: Window | None, values: Callable[["Inference"], Array]
 ) -> Array:
     """Give each pixel of a window the value of its region, and 0 where there is no data."""
     window = window or Window.whole(snapshot.shape(name))
-    painted = np.zeros(window.shape, np.float32)
-    for tile in snapshot.tiles(name, plane, window):
-        prepared = snapshot.prepared(tile)
-        if len(prepared.table) and (part := tile.core.intersection(window)):
-            regions = prepared.regions[part.relative_to(tile.padded).slices]
-            painted[part.relative_to(window).slices] = np.append(values(snapshot.inference(tile)), 0)[regions]
-    return painted
+    segmenter = snapshot.segmenter
+
+    def core_of(tile: Tile) -> Array:
+        return segmenter.by_region(tile, values(segmenter.inference(tile)))
+
+    return segmenter.pasted(core_of, name, plane, window, np.zeros(window.shape, np.float32))

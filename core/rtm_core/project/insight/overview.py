@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import compress
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rtm_core.project.insight.groups import Group, groups
 from rtm_core.project.insight.survey import PRESENT, Survey, holds
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import LegendItem, legend_items
 
 Order = Literal["name", "share", "labelled", "least confident", "most confident"]
 
@@ -19,7 +17,7 @@ Order = Literal["name", "share", "labelled", "least confident", "most confident"
 class Query:
     """Which images to list, and in what order."""
 
-    holding: Group | None = None
+    holding: LegendItem | None = None
     labelled: bool | None = None
     order: Order = "name"
 
@@ -49,12 +47,12 @@ class Entry(NamedTuple):
     """The class, or unnamed topic, that covers most of it."""
 
 
-def confidences(snapshot: "Snapshot", survey: Survey) -> dict[str, Confidence]:
+def confidences(snapshot: Snapshot, survey: Survey) -> dict[str, Confidence]:
     """Rank images by their bound among those with the same number of classes, as in RTM's fig. 10.
 
     The bound alone would put every image with a single class first.
     """
-    counts = (survey.group_shares(groups(snapshot, "class")) >= PRESENT).sum(1)
+    counts = (survey.item_shares(legend_items(snapshot.legend, "class")) >= PRESENT).sum(1)
     bounds = np.array([summary.bound for summary in survey.images.values()])
     names = list(survey.images)
     ranked = {}
@@ -65,19 +63,19 @@ def confidences(snapshot: "Snapshot", survey: Survey) -> dict[str, Confidence]:
     return ranked
 
 
-def _commonest(snapshot: "Snapshot", survey: Survey) -> dict[str, str]:
-    members = groups(snapshot, "class")
-    shares = zip(survey.images, survey.group_shares(members), strict=True)
+def _commonest(snapshot: Snapshot, survey: Survey) -> dict[str, str]:
+    members = legend_items(snapshot.legend, "class")
+    shares = zip(survey.images, survey.item_shares(members), strict=True)
     return {name: members[row.argmax()].title for name, row in shares if row.any()}
 
 
-def list_images(snapshot: "Snapshot", survey: Survey | None, query: Query) -> list[Entry]:
+def list_images(snapshot: Snapshot, survey: Survey | None, query: Query) -> list[Entry]:
     """The images that match a query. Those that the survey has not read come last, and hold nothing."""
     labelled = set(snapshot.labelled)
     ranks = confidences(snapshot, survey) if survey else {}
     shares: dict[str, float] = {}
     if survey and query.holding:
-        covered = survey.group_shares([query.holding])[:, 0]
+        covered = survey.item_shares([query.holding])[:, 0]
         usual = survey.shares[np.isin(survey.topics, query.holding.topics)].sum()
         shares = dict(compress(zip(survey.images, covered.tolist(), strict=True), holds(covered, usual)))
     mostly = _commonest(snapshot, survey) if survey else {}

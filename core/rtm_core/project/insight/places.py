@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.progress import Progress
+from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.snapshot import Snapshot
 from rtm_core.regions.table import RegionTable
-
-if TYPE_CHECKING:
-    from rtm_core.model.topic_model import TopicModel
-    from rtm_core.project.pipeline.tiles import Tile
-    from rtm_core.project.snapshot import Snapshot
 
 T = TypeVar("T")
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -33,19 +30,19 @@ class Place(NamedTuple):
 class Region:
     """One region of the collection, by its row in a tile's table."""
 
-    tile: "Tile"
+    tile: Tile
     index: int
 
-    def mask(self, snapshot: "Snapshot") -> Array:
+    def mask(self, snapshot: Snapshot) -> Array:
         """The region's pixels, over the padded tile."""
-        prepared = snapshot.prepared(self.tile)
+        prepared = snapshot.segmenter.prepared(self.tile)
         if self.index >= len(prepared.table):
             raise RtmError(
                 f"{self.tile.image} has changed since this example was picked. Retrain to pick anew."
             )
         return prepared.regions == self.index
 
-    def place(self, snapshot: "Snapshot") -> Place:
+    def place(self, snapshot: Snapshot) -> Place:
         """The region's most central pixel that its tile owns. A centroid can lie outside the region."""
         core = self.tile.core
         mask = self.mask(snapshot)[self.tile.inner]
@@ -54,36 +51,30 @@ class Region:
         return Place(self.tile.image, self.tile.plane, core.top + int(row), core.left + int(column))
 
 
-def model_of(snapshot: "Snapshot") -> "TopicModel":
-    if snapshot.model is None:
-        raise RtmError("There are no topics yet. Discover topics, or paint two classes and train.")
-    return snapshot.model
-
-
 def interleaved(items: Sequence[T]) -> list[T]:
     """Reorder so that the first few items, however many are taken, are spread evenly over all."""
     return [items[index] for index in np.argsort(np.arange(len(items)) * GOLDEN_RATIO % 1)]
 
 
-def readable(snapshot: "Snapshot") -> list[str]:
+def readable(snapshot: Snapshot) -> list[str]:
     """The images whose files are in place and not known to be damaged, in `interleaved` order."""
     skipped = snapshot.skipped
     return interleaved([name for name in snapshot.images if name not in skipped])
 
 
-def sample_tiles(snapshot: "Snapshot", names: Sequence[str], count: int) -> list["Tile"]:
+def sample_tiles(snapshot: Snapshot, names: Sequence[str], count: int) -> list[Tile]:
     """At most `count` tiles, shared equally among the first of `names`."""
     names = names[:count]
     return [tile for name in names for tile in interleaved(snapshot.tiles(name))[: count // len(names)]]
 
 
-def core_positions(tile: "Tile", table: RegionTable) -> Array:
+def core_positions(tile: Tile, table: RegionTable) -> Array:
     """(R, 2) centroids as shares of the tile's core; those of the halo fall outside 0 to 1."""
     core = tile.core.relative_to(tile.padded)
     return (table.centres * tile.padded.shape - (core.top, core.left)) / core.shape
 
 
-def owned_sizes(tile: "Tile", table: RegionTable) -> Array:
+def owned_sizes(tile: Tile, table: RegionTable) -> Array:
     """(R,) pixels per region, and 0 for the regions of the halo, which a neighbouring tile counts."""
     if tile.core == tile.padded:
         return table.sizes
@@ -91,13 +82,13 @@ def owned_sizes(tile: "Tile", table: RegionTable) -> Array:
     return table.sizes * ((positions >= 0) & (positions < 1)).all(1)
 
 
-def grid_cells(tile: "Tile", table: RegionTable, side: int) -> Array:
+def grid_cells(tile: Tile, table: RegionTable, side: int) -> Array:
     """(R,) which cell of a side × side grid over the tile each region lies in."""
     cells = np.clip(core_positions(tile, table) * side, 0, side - 1).astype(np.int64)
     return cells[:, 0] * side + cells[:, 1]
 
 
-def label_names(regions: Sequence[Region], snapshot: "Snapshot", progress: Progress) -> dict[Region, str]:
+def label_names(regions: Sequence[Region], snapshot: Snapshot, progress: Progress) -> dict[Region, str]:
     """The name of the class most painted in each region, for the regions that have labels."""
     names = {item.id: item.name for item in snapshot.classes}
     labelled = set(snapshot.labelled)

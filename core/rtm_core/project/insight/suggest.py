@@ -6,22 +6,22 @@ would not do: after a few strokes the model is sure even of things that it has n
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.model.batch import Batch
-from rtm_core.model.factors.kernels import GAUSSIAN_WEIGHTS, Kernel
+from rtm_core.model.blocks import GAUSSIAN_WEIGHTS
+from rtm_core.model.factors.kernels import Kernel
+from rtm_core.numerics import spread_over
 from rtm_core.progress import Progress, silent
-from rtm_core.project.insight.groups import groups, membership
 from rtm_core.project.insight.maps import uncertainty
-from rtm_core.project.insight.places import Place, Region, interleaved, model_of, owned_sizes, readable
-from rtm_core.project.pipeline.tiles import Tile, spread
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.insight.places import Place, Region, interleaved, owned_sizes, readable
+from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import legend_items, membership
 
 T = TypeVar("T")
 STAGE = "Looking for the next place to label"
@@ -44,7 +44,7 @@ class _Sample(NamedTuple):
     doubt: Array
 
 
-def next_to_label(snapshot: "Snapshot", seen: Sequence[Place] = (), progress: Progress = silent) -> Place:
+def next_to_label(snapshot: Snapshot, seen: Sequence[Place] = (), progress: Progress = silent) -> Place:
     """Where to paint next. Pass the earlier suggestions as `seen`, so that each one is somewhere new.
 
     With no model yet, the suggestions are spread evenly over the collection.
@@ -65,7 +65,7 @@ def next_to_label(snapshot: "Snapshot", seen: Sequence[Place] = (), progress: Pr
     return samples[best].regions[worth[best].argmax()].place(snapshot)
 
 
-def _candidates(snapshot: "Snapshot", seen: Sequence[Place]) -> list[Tile]:
+def _candidates(snapshot: Snapshot, seen: Sequence[Place]) -> list[Tile]:
     """A sample that moves on with every suggestion, and leaves out the images suggested last."""
     names = readable(snapshot)
     recent = {place.image for place in seen[max(len(seen) - len(names) // 2, 0) :]}
@@ -82,15 +82,15 @@ def _turn(items: list[T], count: int, turn: int) -> list[T]:
     return [items[(turn * count + step) % len(items)] for step in range(min(count, len(items)))]
 
 
-def _affordable(snapshot: "Snapshot", tiles: list[Tile]) -> list[Tile]:
-    documents = snapshot.documents
+def _affordable(snapshot: Snapshot, tiles: list[Tile]) -> list[Tile]:
+    documents = snapshot.segmenter.documents
     unprepared = [tile for tile in tiles if not documents.at_hand(documents.key(tile))]
     return [tile for tile in tiles if tile not in unprepared[UNPREPARED:]]
 
 
-def _sample(snapshot: "Snapshot", tile: Tile, seen: Sequence[Place]) -> _Sample | None:
+def _sample(snapshot: Snapshot, tile: Tile, seen: Sequence[Place]) -> _Sample | None:
     """Regions drawn by area, but seldom near an earlier suggestion. None if the tile has no data."""
-    model, table = model_of(snapshot), snapshot.table(tile)
+    model, table = snapshot.segmenter.model, snapshot.segmenter.table(tile)
     chances = owned_sizes(tile, table).astype(float)
     if not chances.any():
         return None
@@ -101,14 +101,14 @@ def _sample(snapshot: "Snapshot", tile: Tile, seen: Sequence[Place]) -> _Sample 
             )
             chances[np.linalg.norm(table.centres - offset, axis=1) < NEAR] *= 1e-3
     rows = np.random.default_rng(len(seen)).choice(len(table), SAMPLE, p=chances / chances.sum())
-    gather = membership(model.topics, groups(snapshot, "class"))
-    doubt = uncertainty(snapshot.inference(tile).probabilities[rows], gather)
+    gather = membership(model.topics, legend_items(snapshot.legend, "class"))
+    doubt = uncertainty(snapshot.segmenter.inference(tile).probabilities[rows], gather)
     return _Sample([Region(tile, int(row)) for row in rows], model.parameters.space.embed(table, rows), doubt)
 
 
-def _worth(snapshot: "Snapshot", samples: list[_Sample], progress: Progress) -> Array:
+def _worth(snapshot: Snapshot, samples: list[_Sample], progress: Progress) -> Array:
     """For each sampled region, how much nearer to a label the others would be if it were painted."""
-    kernel = Kernel(model_of(snapshot).parameters.space, GAUSSIAN_WEIGHTS)
+    kernel = Kernel(snapshot.segmenter.model.parameters.space, GAUSSIAN_WEIGHTS)
     pool = Batch.join([sample.batch for sample in samples])
     weights = np.concatenate([sample.doubt for sample in samples]) + LEAST_DOUBT
     painted = _painted(snapshot, progress)
@@ -116,15 +116,15 @@ def _worth(snapshot: "Snapshot", samples: list[_Sample], progress: Progress) -> 
     return weights * (np.maximum(kernel(pool, pool) - covered, 0) @ weights)
 
 
-def _painted(snapshot: "Snapshot", progress: Progress) -> list[Batch]:
+def _painted(snapshot: Snapshot, progress: Progress) -> list[Batch]:
     """Samples of the labelled regions. There are none while the regions are newer than the model."""
     if not snapshot.state.model_is_current():
         return []
-    space, collection = model_of(snapshot).parameters.space, snapshot.collection(progress)
-    labelled = spread(list(collection.supervision({}).votes.items()), PAINTED_TILES)
+    space, collection = snapshot.segmenter.model.parameters.space, snapshot.segmenter.training_data(progress)
+    labelled = spread_over(list(collection.supervision({}).votes.items()), PAINTED_TILES)
     batches = []
     for done, (document, votes) in enumerate(labelled):
         progress(STAGE, done, len(labelled))
-        rows = np.array(spread(votes.regions.tolist(), SAMPLE))
-        batches.append(space.embed(snapshot.table(collection.tiles[document]), rows))
+        rows = np.array(spread_over(votes.regions.tolist(), SAMPLE))
+        batches.append(space.embed(snapshot.segmenter.table(collection.tiles[document]), rows))
     return batches

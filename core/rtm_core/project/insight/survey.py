@@ -15,13 +15,13 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.progress import Progress, silent
-from rtm_core.project.insight.groups import Group, membership
-from rtm_core.project.insight.places import Region, grid_cells, interleaved, model_of, owned_sizes, readable
+from rtm_core.project.insight.places import Region, grid_cells, interleaved, owned_sizes, readable
+from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import LegendItem, membership
 
 if TYPE_CHECKING:
     from rtm_core.model.topic_model import Inference
-    from rtm_core.project.pipeline.tiles import Tile
-    from rtm_core.project.snapshot import Snapshot
     from rtm_core.regions.table import RegionTable
 
 EXAMPLES = 60
@@ -78,13 +78,13 @@ class Survey:
     """By topic id, the least typical first."""
 
     @classmethod
-    def start(cls, snapshot: "Snapshot") -> Self:
+    def start(cls, snapshot: Snapshot) -> Self:
         """A survey that has read nothing yet."""
-        topics = model_of(snapshot).topics
+        topics = snapshot.segmenter.model.topics
         nothing: dict[int, tuple[Example, ...]] = dict.fromkeys(topics, ())
         return cls(topics, tuple(readable(snapshot)), {}, np.zeros((len(topics),) * 2), nothing, nothing)
 
-    def extended(self, snapshot: "Snapshot", count: int, progress: Progress = silent) -> Self:
+    def extended(self, snapshot: Snapshot, count: int, progress: Progress = silent) -> Self:
         """This survey with the next `count` images read."""
         total = len(self.images) + len(self.pending)
         images, adjacency = dict(self.images), self.adjacency.copy()
@@ -127,8 +127,8 @@ class Survey:
             return False
         return not holds(_as_shares(self.images[name].areas), self.shares)[self.topics.index(topic)]
 
-    def group_shares(self, members: Sequence[Group]) -> Array:
-        """(images read, G) the share of each image that each group covers."""
+    def item_shares(self, members: Sequence[LegendItem]) -> Array:
+        """(images read, G) the share of each image that each item covers."""
         return _as_shares(self.areas) @ membership(self.topics, members)
 
     def varied(self, topic: int, count: int) -> list[Example]:
@@ -152,12 +152,12 @@ def _as_shares(areas: Array) -> Array:
     return areas / np.maximum(areas.sum(-1, keepdims=True), 1)
 
 
-def survey(snapshot: "Snapshot", progress: Progress = silent) -> Survey:
+def survey(snapshot: Snapshot, progress: Progress = silent) -> Survey:
     """Survey the whole collection."""
     return Survey.start(snapshot).extended(snapshot, len(snapshot.images), progress)
 
 
-def surveying(snapshot: "Snapshot", progress: Progress = silent) -> Iterator[Survey]:
+def surveying(snapshot: Snapshot, progress: Progress = silent) -> Iterator[Survey]:
     """Ever fuller surveys, each of an even sample of the collection, and at last of all of it."""
     found = Survey.start(snapshot)
     while found.pending:
@@ -166,10 +166,10 @@ def surveying(snapshot: "Snapshot", progress: Progress = silent) -> Iterator[Sur
 
 
 def _read_image(
-    snapshot: "Snapshot", name: str, images: int, done: int, progress: Progress
+    snapshot: Snapshot, name: str, images: int, done: int, progress: Progress
 ) -> tuple[ImageSummary, dict[int, list[Example]]]:
     """An image's summary, and its most (1) and least (−1) typical examples."""
-    topics = model_of(snapshot).topics
+    topics = snapshot.segmenter.model.topics
     everything = snapshot.tiles(name)
     tiles = interleaved(everything)[: max(TILES_PER_IMAGE, TILES // images)]
     # Small collections fill their galleries from several parts of each tile.
@@ -179,10 +179,10 @@ def _read_image(
     examples: dict[int, list[Example]] = {1: [], -1: []}
     for tile in tiles:
         progress("Looking over the images", done, images)
-        table = snapshot.table(tile)
+        table = snapshot.segmenter.table(tile)
         if not len(table):
             continue
-        inference = snapshot.inference(tile)
+        inference = snapshot.segmenter.inference(tile)
         columns = inference.probabilities.argmax(1)
         areas += np.bincount(columns, owned_sizes(tile, table), len(areas))
         low, high = np.sort(columns[table.pairs], axis=1).T
@@ -198,12 +198,12 @@ def _read_image(
     return ImageSummary(areas * scale, mean_bound, meetings, lengths, scale > 1), examples
 
 
-def _pixels(tiles: Iterable["Tile"]) -> int:
+def _pixels(tiles: Iterable[Tile]) -> int:
     return sum(math.prod(tile.core.shape) for tile in tiles)
 
 
 def _examples(
-    tile: "Tile", table: "RegionTable", inference: "Inference", topics: Sequence[int], grid: int, sign: int
+    tile: Tile, table: "RegionTable", inference: "Inference", topics: Sequence[int], grid: int, sign: int
 ) -> list[Example]:
     """The most (`sign` 1) or least (−1) typical region of each topic in each cell of a grid."""
     columns = inference.probabilities.argmax(1)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -11,11 +10,9 @@ from rtm_core.arrays import Array
 from rtm_core.colors import rgb
 from rtm_core.images.viewing import to_rgb
 from rtm_core.images.window import Window
-from rtm_core.project.insight.groups import By, Group, groups, membership
 from rtm_core.project.insight.places import Region
-
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend_items import By, LegendItem, legend_items, membership
 
 SURROUNDINGS = 2.5
 """A region's picture is this many times as wide as the region..."""
@@ -28,7 +25,7 @@ OVERLAY_TILES = 16
 """A plane with more tiles than this is shown bare: predicting all of it is too much for a thumbnail."""
 
 
-def region_thumbnail(snapshot: "Snapshot", region: Region, side: int = 96, outlined: bool = True) -> Array:
+def region_thumbnail(snapshot: Snapshot, region: Region, side: int = 96, outlined: bool = True) -> Array:
     """(side, side, 3) uint8: a region amid its surroundings, with other topics dimmed."""
     tile = region.tile
     mask = region.mask(snapshot).view(np.uint8)
@@ -37,8 +34,8 @@ def region_thumbnail(snapshot: "Snapshot", region: Region, side: int = 96, outli
     window = Window(top, left, top + crop.shape[0], left + crop.shape[1])
     picture = _resized(to_rgb(snapshot.source(tile.image).read(tile.plane, window)), side)
     if snapshot.model:
-        likeliest = np.append(snapshot.inference(tile).probabilities.argmax(1), -1)
-        alike = likeliest[snapshot.prepared(tile).regions[crop.slices]] == likeliest[region.index]
+        likeliest = np.append(snapshot.segmenter.inference(tile).probabilities.argmax(1), -1)
+        alike = likeliest[snapshot.segmenter.prepared(tile).regions[crop.slices]] == likeliest[region.index]
         brightness = _resized(np.where(alike, 1, OTHER_TOPICS).astype(np.float32), side)
         picture = (picture * brightness[..., None]).astype(np.uint8)
     if outlined:
@@ -50,7 +47,7 @@ def region_thumbnail(snapshot: "Snapshot", region: Region, side: int = 96, outli
     return picture
 
 
-def image_thumbnail(snapshot: "Snapshot", name: str, side: int = 128, by: By | None = "topic") -> Array:
+def image_thumbnail(snapshot: Snapshot, name: str, side: int = 128, by: By | None = "topic") -> Array:
     """(h, w, 3) uint8, at most `side` long: an image's middle plane, tinted by topic or class unless None."""
     source = snapshot.source(name)
     plane = source.planes // 2
@@ -60,8 +57,8 @@ def image_thumbnail(snapshot: "Snapshot", name: str, side: int = 128, by: By | N
     tiles = snapshot.tiles(name, plane)
     if len(tiles) > OVERLAY_TILES:
         return picture
-    members = groups(snapshot, by)
-    # Row -1 serves the pixels with no data, and the topics of no group.
+    members = legend_items(snapshot.legend, by)
+    # Row -1 serves the pixels with no data, and the topics of no item.
     tints = np.vstack([membership(snapshot.model.topics, members) @ _tints(members), np.zeros(4)])
     rows, columns = (
         ((np.arange(small) + 0.5) * full / small).astype(int)
@@ -71,16 +68,16 @@ def image_thumbnail(snapshot: "Snapshot", name: str, side: int = 128, by: By | N
         in_rows = (rows >= tile.core.top) & (rows < tile.core.bottom)
         in_columns = (columns >= tile.core.left) & (columns < tile.core.right)
         samples = np.ix_(rows[in_rows] - tile.padded.top, columns[in_columns] - tile.padded.left)
-        likeliest = np.append(snapshot.inference(tile).probabilities.argmax(1), -1)
-        tint = tints[likeliest[snapshot.prepared(tile).regions[samples]]]
+        likeliest = np.append(snapshot.segmenter.inference(tile).probabilities.argmax(1), -1)
+        tint = tints[likeliest[snapshot.segmenter.prepared(tile).regions[samples]]]
         part = np.ix_(in_rows, in_columns)
         picture[part] = picture[part] + (tint[..., :3] - picture[part]) * tint[..., 3:]
     return picture
 
 
-def _tints(members: Sequence[Group]) -> Array:
+def _tints(members: Sequence[LegendItem]) -> Array:
     """(G, 4) red, green, blue and opacity."""
-    return np.array([[*rgb(group.color), OVERLAY_OPACITY] for group in members]).reshape(-1, 4)
+    return np.array([[*rgb(item.color), OVERLAY_OPACITY] for item in members]).reshape(-1, 4)
 
 
 def _surroundings(mask: Array) -> Window:

@@ -10,10 +10,11 @@ import numpy as np
 
 from rtm_core.arrays import Arrays, nest, unnest
 from rtm_core.images.raster import UnreadableImage
+from rtm_core.numerics import spread_over
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.pipeline.files import Files
-from rtm_core.project.pipeline.tiles import Tile, spread
+from rtm_core.project.pipeline.tiles import Tile
 from rtm_core.project.storage.blobs import digest
 from rtm_core.regions.table import RegionTable
 
@@ -119,7 +120,9 @@ def _load_or_fit(files: Files, key: str, images: list[str], progress: Progress) 
     disk = files.workspace.disk
     if cached := disk.load(key, if_still_good):
         return cached
-    sample = [partial(files.pixels_or_nothing, tile) for tile in spread(files.usable_tiles(), SAMPLE_TILES)]
+    sample = [
+        partial(files.pixels_or_nothing, tile) for tile in spread_over(files.usable_tiles(), SAMPLE_TILES)
+    ]
     extractor = Extractor.fit(files.state.feature_settings, sample, progress)
     disk.save(key, nest("extractor", extractor.to_arrays()) | {"images": np.array(images)})
     return extractor

@@ -1,6 +1,8 @@
 """The pixels of a project's images, tile by tile."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -12,8 +14,9 @@ from rtm_core.images.window import Window
 from rtm_core.project.pipeline.tiles import Tile, cut
 from rtm_core.project.pipeline.workspace import Workspace
 from rtm_core.project.storage.blobs import digest
-from rtm_core.project.storage.sparse_mask import Canvas
+from rtm_core.project.storage.sparse_mask import SparseMask
 from rtm_core.project.storage.state import ImageEntry, Reading, State
+from rtm_core.project.storage.store import MANIFEST
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +27,27 @@ class Files:
     workspace: Workspace
     reading: Reading
 
+    @classmethod
+    def of(cls, state: State, workspace: Workspace) -> Self:
+        """Read as the state now says, which may differ from how its model was made."""
+        return cls(state, workspace, state.reading)
+
     def recorded(self, name: str) -> ImageEntry:
         if name not in self.state.images:
             raise RtmError(f"The project has no image called {name!r}.")
         return self.state.images[name]
 
     def source(self, name: str) -> ImageSource:
-        return self.workspace.library.source(self.recorded(name), self.reading)
+        return self.workspace.watcher.source(self.recorded(name), self.reading)
 
     def entry(self, name: str) -> ImageEntry:
         """An image as it is now, or as it was last seen if it is missing."""
         recorded = self.recorded(name)
-        return self.workspace.library.current(recorded, self.reading) or recorded
+        return self.workspace.watcher.current(recorded, self.reading) or recorded
 
     def window(self, name: str, plane: int, window: Window | None) -> Window:
         """The window asked for, checked; the whole plane by default."""
-        self.workspace.library.now(self.recorded(name).file, again=True)
+        self.workspace.watcher.now(self.recorded(name).file, again=True)
         entry = self.entry(name)
         if not 0 <= plane < entry.planes:
             raise RtmError(f"{name} has no plane {plane}. Its planes are 0 to {entry.planes - 1}.")
@@ -49,10 +57,13 @@ class Files:
             raise RtmError(f"{window} does not fit in {name}, which is {height} × {width} pixels.")
         return window
 
-    def canvas(self, name: str, canvases: dict[str, Canvas]) -> Canvas:
+    def sparse(self, name: str, sparse_masks: dict[str, SparseMask]) -> SparseMask:
         """An image's labels or exclusions. They are set aside while the image has another size."""
-        shape, canvas = self.entry(name).shape, canvases.get(name)
-        return canvas if canvas and canvas.shape == shape else Canvas.blank(name, shape)
+        shape, sparse = self.entry(name).shape, sparse_masks.get(name)
+        return sparse if sparse and sparse.shape == shape else SparseMask.blank(name, shape)
+
+    def labels(self, name: str, plane: int, window: Window) -> Array:
+        return self.sparse(name, self.state.labels).read(plane, window)
 
     def tiles(self, name: str, plane: int | None = None, window: Window | None = None) -> list[Tile]:
         entry = self.entry(name)
@@ -64,17 +75,27 @@ class Files:
 
     def problem(self, name: str) -> str | None:
         """Why an image cannot be used, as far as is known without reading its pixels."""
-        library, entry = self.workspace.library, self.recorded(name)
-        if (stamp := library.now(entry.file)) is None:
+        watcher, entry = self.workspace.watcher, self.recorded(name)
+        if (stamp := watcher.now(entry.file)) is None:
             return (
-                f"{library.path(entry.file)} is missing. If it has moved, relink the project to its folder."
+                f"{watcher.path(entry.file)} is missing. If it has moved, relink the project to its folder."
             )
-        if stamp.digest != entry.file.digest and stamp.digest not in library.damaged:
+        if stamp.digest != entry.file.digest and stamp.digest not in watcher.damaged:
             try:
                 self.entry(name)
             except RtmError as error:
                 self.note_damage(name, str(error))
-        return library.damaged.get(stamp.digest)
+        return watcher.damaged.get(stamp.digest)
+
+    def skipped(self) -> dict[str, str]:
+        """The images that are missing or were found to be damaged, with the reason."""
+        return {name: reason for name in self.state.images if (reason := self.problem(name))}
+
+    def protected(self) -> set[Path]:
+        """The images, score maps, imported masks and parts of the project, which no export may replace."""
+        files = [file.path for e in self.state.images.values() for file in (e.file, e.scores) if file]
+        paths = (*files, *self.state.imported, MANIFEST, "labels", "images", "model", "cache")
+        return {self.workspace.folder / path for path in paths}
 
     def all_tiles(self) -> list[Tile]:
         return [tile for name in self.state.images if not self.problem(name) for tile in self.tiles(name)]
@@ -90,13 +111,13 @@ class Files:
 
     def image_key(self, name: str) -> str:
         """A digest of all that decides an image's pixels, but for its exclusions."""
-        entry, now = self.recorded(name), self.workspace.library.now
+        entry, now = self.recorded(name), self.workspace.watcher.now
         stamps = [now(file) or file for file in (entry.file, entry.scores) if file]
         return digest([stamp.digest for stamp in stamps], entry.axes, self.reading.options.model_dump_json())
 
     def content_key(self, tile: Tile) -> str:
-        canvas = self.state.excluded.get(tile.image)
-        excluded = canvas.files(tile.plane, tile.padded) if canvas else ()
+        sparse = self.state.excluded.get(tile.image)
+        excluded = sparse.files(tile.plane, tile.padded) if sparse else ()
         return digest(self.image_key(tile.image), tile.plane, tile.padded, excluded)
 
     def pixels(self, tile: Tile) -> Array:
@@ -107,7 +128,7 @@ class Files:
             self.note_damage(tile.image, str(error))
             raise UnreadableImage(str(error)) from error
         if tile.image in self.state.excluded:
-            excluded = self.canvas(tile.image, self.state.excluded).read(tile.plane, tile.padded)
+            excluded = self.sparse(tile.image, self.state.excluded).read(tile.plane, tile.padded)
             pixels = np.where(excluded[..., None] > 0, np.float32("nan"), pixels)
         return pixels
 
@@ -125,12 +146,12 @@ class Files:
         """(H, W, M) scores as stored, whole numbers as a share of their type's largest. None if unused."""
         if not self.reading.score_maps:
             return None
-        source = self.workspace.library.scores(self.entry(tile.image), self.reading.score_maps)
+        source = self.workspace.watcher.scores(self.entry(tile.image), self.reading.score_maps)
         values = source.stored.read(tile.plane, tile.padded)[..., : len(source.channels)]
         return np.divide(
             values, np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1, dtype=np.float32
         )
 
     def note_damage(self, name: str, reason: str) -> None:
-        library, file = self.workspace.library, self.recorded(name).file
-        library.damaged[(library.now(file) or file).digest] = reason
+        watcher, file = self.workspace.watcher, self.recorded(name).file
+        watcher.damaged[(watcher.now(file) or file).digest] = reason

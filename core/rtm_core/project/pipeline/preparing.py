@@ -1,24 +1,20 @@
 """Preparing a whole collection, here or on a cluster. What is cached is not done again, so it resumes."""
 
-from typing import TYPE_CHECKING
-
 from rtm_core.errors import RtmError
 from rtm_core.images.raster import UnreadableImage
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.pipeline.documents import PREPARING, Documents
+from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
 
-if TYPE_CHECKING:
-    from rtm_core.project.snapshot import Snapshot
 
-
-def prepare(snapshot: "Snapshot", progress: Progress, scheduler: str | None) -> None:
-    workspace = snapshot.workspace
-    collection = snapshot.collection(progress)
-    documents = collection.documents
+def prepare(segmenter: Segmenter, progress: Progress, scheduler: str | None) -> None:
+    workspace = segmenter.workspace
+    data = segmenter.training_data(progress)
+    documents = data.documents
     # Copies of one image share a key.
-    todo = dict(zip(collection.corpus.keys, collection.tiles, strict=True))
+    todo = dict(zip(data.corpus.keys, data.tiles, strict=True))
     tiles = [tile for key, tile in todo.items() if not workspace.disk.has(key)]
     if not tiles:
         return
@@ -34,11 +30,13 @@ def prepare(snapshot: "Snapshot", progress: Progress, scheduler: str | None) -> 
         elif not workspace.disk.has(documents.key(tile)):
             shared = ", and that the cluster's workers share it" if scheduler else ""
             raise RtmError(
-                f"Cannot write to {snapshot.folder / 'cache'}. Check that it has space, that it is writable "
-                f"and not a link{shared}."
+                f"Cannot write to {workspace.folder / 'cache'}. Check that it has space, that it is "
+                f"writable and not a link{shared}."
             )
     in_use = (
-        [snapshot.documents.prefix] if snapshot.state.model and not snapshot.state.model_is_current() else []
+        [segmenter.documents.prefix]
+        if segmenter.state.model and not segmenter.state.model_is_current()
+        else []
     )
     workspace.disk.prune([documents.prefix, *in_use])
 

@@ -1,8 +1,7 @@
 """How a plane is cut into the documents that are prepared and inferred one at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from rtm_core.images.window import Window
 
@@ -10,8 +9,6 @@ WHOLE_SIDE = 1536
 """A plane with no longer side than this is one tile."""
 TILE_SIDE = 1024
 HALO = 56
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,9 +51,3 @@ def cut(image: str, plane: int, shape: tuple[int, int], window: Window | None = 
         for left, right in _spans(shape[1], window.left, window.right):
             core = Window(top, left, bottom, right)
             yield Tile(image, plane, core, core.padded(HALO, shape))
-
-
-def spread(items: Sequence[T], count: int) -> list[T]:
-    """At most `count` items, evenly spaced."""
-    count = min(count, len(items))
-    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]

@@ -39,10 +39,10 @@ def _index(documents: Documents) -> _Index:
         return _Index(tiles, tuple(map(documents.key, tiles)), images, dict(by_image), tiled, basis)
 
     workspace = files.workspace
-    return workspace.indexes.get((*map(id, basis), documents.prefix, workspace.library.version), build)
+    return workspace.indexes.get((*map(id, basis), documents.prefix, workspace.watcher.version), build)
 
 
-class Collection:
+class TrainingData:
     def __init__(self, documents: Documents, progress: Progress) -> None:
         self.documents, self._progress = documents, progress
         self._index = _index(documents)
@@ -52,7 +52,7 @@ class Collection:
     def incomplete(self) -> bool:
         """Whether any image is missing or damaged."""
         files = self.documents.files
-        return len(self._index.by_image) < len(files.state.images) or bool(files.workspace.library.damaged)
+        return len(self._index.by_image) < len(files.state.images) or bool(files.workspace.watcher.damaged)
 
     def _load(self, numbers: Sequence[int]) -> Iterator[RegionTable]:
         return self.documents.tables([(self.tiles[n], self.corpus.keys[n]) for n in numbers], self._progress)
@@ -67,10 +67,10 @@ class Collection:
     def _votes(self) -> dict[int, Votes]:
         """Only documents whose labels or regions are new are counted; the rest keep their `Votes` object."""
         files, keys = self.documents.files, {}
-        for name, canvas in files.state.labels.items():
+        for name, sparse in files.state.labels.items():
             for number in self._index.by_image.get(name, ()):
                 tile = self.tiles[number]
-                if patches := canvas.files(tile.plane, tile.padded):
+                if patches := sparse.files(tile.plane, tile.padded):
                     keys[number] = (self.corpus.keys[number], *patches)
         known = files.workspace.votes
         new = [number for number, key in keys.items() if key not in known]
@@ -86,8 +86,7 @@ class Collection:
 
 def count_votes(documents: Documents, tile: Tile) -> Votes | None:
     """The labels of a tile by region, or None if no region has any."""
-    files = documents.files
-    labels = files.canvas(tile.image, files.state.labels).read(tile.plane, tile.padded)
+    labels = documents.files.labels(tile.image, tile.plane, tile.padded)
     if not labels.any():
         return None
     votes = Votes.count(documents.prepared_or_nothing(tile).regions, labels)

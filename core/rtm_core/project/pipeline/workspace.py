@@ -12,7 +12,7 @@ from rtm_core.memory import Memory, one
 from rtm_core.parallel import cores
 from rtm_core.project.storage.blobs import Blob
 from rtm_core.project.storage.cache import UNREADABLE, DiskCache, read_arrays, write_arrays
-from rtm_core.project.storage.image_files import Library
+from rtm_core.project.storage.file_watcher import FileWatcher
 
 if TYPE_CHECKING:
     from rtm_core.features.extractor import Extractor
@@ -29,7 +29,7 @@ class Workspace:
 
     def __init__(self, folder: Path, passing: bool = False) -> None:
         self.folder, self.passing = folder, passing
-        self.library = Library(folder, by_content=not passing)
+        self.watcher = FileWatcher(folder, by_content=not passing)
         self.disk = DiskCache(None if passing else folder)
         self.prepared = Memory(max(128 if passing else 384, 48 * cores()) * MEGABYTE)
         self.inferences = Memory((32 if passing else 128) * MEGABYTE)

@@ -78,10 +78,12 @@ class DiskCache:
             for path in own(self.project, "cache").glob(PARTIAL):
                 if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
                     path.unlink()
-            groups = defaultdict(list)
+            files = defaultdict(list)
             for path in own(self.project, "cache").glob("*-*.npz"):
-                groups[path.name.partition("-")[0]].append(path)
-            unused = sorted(groups.keys() - set(keep), key=lambda group: groups[group][0].stat().st_mtime)
-            for group in unused[:-SPARE_EXTRACTORS]:
-                for path in groups[group]:
+                files[path.name.partition("-")[0]].append(path)
+            unused = sorted(
+                files.keys() - set(keep), key=lambda extractor: files[extractor][0].stat().st_mtime
+            )
+            for extractor in unused[:-SPARE_EXTRACTORS]:
+                for path in files[extractor]:
                     path.unlink()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rtm_core.errors import RtmError
-from rtm_core.project.storage.image_files import Library, relative_path
+from rtm_core.project.storage.file_watcher import FileWatcher, relative_path
 from rtm_core.project.storage.state import FileStamp, State
 from rtm_core.project.storage.store import MANIFEST, Store
 
@@ -32,17 +32,17 @@ def check_free(folder: Path) -> None:
             raise RtmError(f"{folder} has a {name} folder, a name that a project needs. Pick another folder.")
 
 
-def copy_to(folder: Path, state: State, library: Library) -> Store:
+def copy_to(folder: Path, state: State, watcher: FileWatcher) -> Store:
     """A new project in `folder` with this state, and with copies of the images that the old one holds."""
     check_free(folder)
 
     def moved(file: FileStamp | None) -> FileStamp | None:
         if file is None:
             return None
-        source = library.path(file)
-        if not source.is_relative_to(library.folder / OWN_IMAGES) or not source.exists():
+        source = watcher.path(file)
+        if not source.is_relative_to(watcher.folder / OWN_IMAGES) or not source.exists():
             return file.but(path=relative_path(source, folder))
-        target = folder / source.relative_to(library.folder)
+        target = folder / source.relative_to(watcher.folder)
         if target.exists():
             raise RtmError(f"{target} exists already. Pick an empty folder.")
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -53,12 +53,12 @@ def copy_to(folder: Path, state: State, library: Library) -> Store:
         images = {name: e.but(file=moved(e.file), scores=moved(e.scores)) for name, e in state.images.items()}
     except OSError as error:
         raise RtmError(f"Cannot save to {folder}: {error.strerror or error}. Pick another folder.") from error
-    imported = tuple(relative_path(library.folder / path, folder) for path in state.imported)
+    imported = tuple(relative_path(watcher.folder / path, folder) for path in state.imported)
     store = Store(folder, state.but(images=images, imported=imported))
     store.change(lambda state: state)
     with suppress(OSError):
-        if is_scratch(library.folder):
-            shutil.move(library.folder / "cache", folder)
+        if is_scratch(watcher.folder):
+            shutil.move(watcher.folder / "cache", folder)
     return store
 
 

@@ -68,6 +68,11 @@ class Legend(Record):
         """The class id of each topic that is named and not ignored."""
         return {topic.id: topic.class_id for topic in self.topics if topic.class_id and not topic.ignored}
 
+    @property
+    def unnamed(self) -> list[int]:
+        """The ids of the topics that are neither named nor ignored."""
+        return [topic.id for topic in self.topics if not (topic.class_id or topic.ignored)]
+
     def lookup(self) -> Array:
         """The table that turns a topic map into a class map."""
         table = np.zeros(max((topic.id for topic in self.topics), default=0) + 1, np.uint8)

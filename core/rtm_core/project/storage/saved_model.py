@@ -7,26 +7,17 @@ from rtm_core.atomic import atomic_write
 from rtm_core.errors import RtmError
 from rtm_core.project.storage.blobs import Blob
 from rtm_core.project.storage.cache import UNREADABLE
-from rtm_core.project.storage.image_files import describe_channels
-from rtm_core.project.storage.state import FORMAT, State
+from rtm_core.project.storage.file_watcher import describe_channels
+from rtm_core.project.storage.state import State
 from rtm_core.project.storage.store import MANIFEST, Store
 
 MAX_BYTES = 2**31
 
 
 def save(state: State, path: Path) -> None:
-    if (record := state.model) is None:
-        raise RtmError("There is no model to save yet. Discover topics, or add labels and train.")
+    alone = state.model_alone()
     if path.exists() and not is_saved_model(path):
         raise RtmError(f"{path} exists and is not a saved model. Pick another name.")
-    alone = State(
-        format=FORMAT,
-        feature_settings=record.features,
-        model_settings=state.model_settings,
-        reading=record.reading,
-        legend=state.legend,
-        model=record,
-    )
     with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(MANIFEST, alone.model_dump_json(indent=1))
         for name, blob in alone.blobs().items():

@@ -1,4 +1,4 @@
-"""The labels of one image, in pixels: a sparse grid of PNG patches. Every edit returns a new canvas."""
+"""The labels of one image, in pixels: a sparse grid of PNG patches. Every edit returns a new one."""
 
 import io
 import re
@@ -25,7 +25,7 @@ class Patch(Record):
     """The class ids that occur in it."""
 
 
-class Canvas(Record):
+class SparseMask(Record):
     stem: str = Field(pattern=r"^[A-Za-z0-9_-]{1,60}$")
     """How the names of its files start, so that a person can tell which image they belong to."""
     shape: tuple[int, int]

@@ -13,10 +13,10 @@ from rtm_core.images.source import ReadOptions
 from rtm_core.limits import MAX_PLANE_PIXELS, MAX_PLANES
 from rtm_core.project.storage.blobs import Blob, BlobField, digest
 from rtm_core.project.storage.legend import Legend, Record
-from rtm_core.project.storage.sparse_mask import Canvas
+from rtm_core.project.storage.sparse_mask import SparseMask
 from rtm_core.settings import FeatureSettings, ModelSettings
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _check_name(name: str) -> str:
@@ -102,8 +102,8 @@ class State(Record):
     legend: Legend = Field(default_factory=Legend)
     model: ModelRecord | None = None
     images: dict[ImageName, ImageEntry] = Field(default_factory=dict)
-    labels: dict[str, Canvas] = Field(default_factory=dict)
-    excluded: dict[str, Canvas] = Field(default_factory=dict)
+    labels: dict[str, SparseMask] = Field(default_factory=dict)
+    excluded: dict[str, SparseMask] = Field(default_factory=dict)
     complete: tuple[str, ...] = ()
     categories: dict[str, str] = Field(default_factory=dict)
     imported: tuple[str, ...] = ()
@@ -124,27 +124,51 @@ class State(Record):
                 "Restore it from a backup."
             ) from error
         _check_format(state.format, path)
-        return state
+        return state.but(format=FORMAT)
 
     def blobs(self) -> dict[str, Blob]:
-        canvases = (*self.labels.values(), *self.excluded.values())
-        blobs = [patch.file for canvas in canvases for patch in canvas.patches.values()]
+        sparse_masks = (*self.labels.values(), *self.excluded.values())
+        blobs = [patch.file for sparse in sparse_masks for patch in sparse.patches.values()]
         blobs += [self.model.topics, self.model.extractor] if self.model else []
         return {blob.name: blob for blob in blobs}
 
     def painted(self) -> set[int]:
         """The ids of the classes that have labels."""
-        return {value for canvas in self.labels.values() for value in canvas.values}
+        return {value for sparse in self.labels.values() for value in sparse.values}
 
     def teaching(self) -> str:
         """A digest of what training learns from. Empty while there are only names, which need none."""
         if not self.labels and not self.categories:
             return ""
         files = sorted(
-            patch.file.name for canvas in self.labels.values() for patch in canvas.patches.values()
+            patch.file.name for sparse in self.labels.values() for patch in sparse.patches.values()
         )
         said = sorted(self.complete), sorted(self.categories.items()), sorted(self.legend.names.items())
         return digest("".join(files), said)
+
+    @property
+    def stale(self) -> bool:
+        """Whether labels, categories, their names or the feature settings are newer than the model."""
+        if self.model is None:
+            return bool(self.teaching())
+        return not self.model_is_current() or self.teaching() not in ("", self.model.taught)
+
+    def model_record(self) -> ModelRecord:
+        if self.model is None:
+            raise RtmError("There are no topics yet, so no model. Discover topics, or add labels and train.")
+        return self.model
+
+    def model_alone(self) -> "State":
+        """The model with its names and settings, and no images or labels."""
+        record = self.model_record()
+        return State(
+            format=FORMAT,
+            feature_settings=record.features,
+            model_settings=self.model_settings,
+            reading=record.reading,
+            legend=self.legend,
+            model=record,
+        )
 
     def model_is_current(self) -> bool:
         """Whether there is a model, made with the features and channels that are now chosen."""
@@ -162,7 +186,7 @@ class State(Record):
             model = model.but(reading=reading)
         return self.but(reading=reading, model=model)
 
-    def with_labels(self, changes: Mapping[str, Canvas]) -> Self:
+    def with_labels(self, changes: Mapping[str, SparseMask]) -> Self:
         return self.but(labels=updated(self.labels, changes))
 
     def with_complete(self, changes: Mapping[str, bool]) -> Self:
@@ -176,9 +200,11 @@ class State(Record):
         )
 
 
-def updated(canvases: Mapping[str, Canvas], changes: Mapping[str, Canvas]) -> dict[str, Canvas]:
-    """Canvases with some replaced, and without those that are now blank."""
-    return {name: canvas for name, canvas in {**canvases, **changes}.items() if canvas.patches}
+def updated(
+    sparse_masks: Mapping[str, SparseMask], changes: Mapping[str, SparseMask]
+) -> dict[str, SparseMask]:
+    """Masks with some replaced, and without those that are now blank."""
+    return {name: sparse for name, sparse in {**sparse_masks, **changes}.items() if sparse.patches}
 
 
 def _check_format(version: object, path: Path) -> None:

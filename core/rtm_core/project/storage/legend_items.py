@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from rtm_core.arrays import Array
-
-if TYPE_CHECKING:
-    from rtm_core.project.project import Project
-    from rtm_core.project.snapshot import Snapshot
+from rtm_core.project.storage.legend import Legend
 
 By = Literal["topic", "class"]
 
 
 @dataclass(frozen=True)
-class Group:
+class LegendItem:
     """One topic, or the topics of one class, as the user knows it."""
 
     title: str
@@ -26,18 +23,18 @@ class Group:
 
     @property
     def meaning(self) -> int:
-        """Equal for groups that stand for the same thing in two models: a class id, or minus a topic id."""
+        """Equal for items that stand for the same thing in two models: a class id, or minus a topic id."""
         return -self.topics[0] if self.class_id is None else self.class_id
 
 
-def groups(legend: "Snapshot | Project", by: By) -> list[Group]:
+def legend_items(legend: Legend, by: By) -> list[LegendItem]:
     """Every topic, or every class that owns a topic followed by the topics that have no name yet.
 
     Ignored topics belong to no class, so they are left out when reading by class.
     """
     names = {item.id: item.name for item in legend.classes}
     topics = {
-        topic: Group(
+        topic: LegendItem(
             f"Topic {topic.id}" if topic.class_id is None else f"{names[topic.class_id]} ({topic.id})",
             topic.color,
             (topic.id,),
@@ -49,15 +46,15 @@ def groups(legend: "Snapshot | Project", by: By) -> list[Group]:
         return list(topics.values())
     used = [topic for topic in topics if not topic.ignored]
     classes = [
-        Group(item.name, item.color, tuple(t.id for t in used if t.class_id == item.id), item.id)
+        LegendItem(item.name, item.color, tuple(t.id for t in used if t.class_id == item.id), item.id)
         for item in legend.classes
     ]
-    return [group for group in classes if group.topics] + [topics[t] for t in used if t.class_id is None]
+    return [item for item in classes if item.topics] + [topics[t] for t in used if t.class_id is None]
 
 
-def membership(topics: Sequence[int], members: Sequence[Group]) -> Array:
-    """(K, G) of 0 and 1: multiplying by it sums a model's topic columns into groups."""
+def membership(topics: Sequence[int], members: Sequence[LegendItem]) -> Array:
+    """(K, G) of 0 and 1: multiplying by it sums a model's topic columns into items."""
     matrix = np.zeros((len(topics), len(members)), np.float32)
-    for index, group in enumerate(members):
-        matrix[:, index] = np.isin(topics, group.topics)
+    for index, item in enumerate(members):
+        matrix[:, index] = np.isin(topics, item.topics)
     return matrix

@@ -25,7 +25,7 @@ def relative_path(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 
-def unseen_stamp(path: str) -> FileStamp:
+def blank_stamp(path: str) -> FileStamp:
     """A stamp that no file matches."""
     return FileStamp(path=path, size=-1, time=0, digest="")
 
@@ -64,7 +64,7 @@ def _size_and_time(path: Path) -> tuple[int, int, bool] | None:
     return (status.st_size, status.st_mtime_ns, True) if stat.S_ISREG(status.st_mode) else None
 
 
-class Library:
+class FileWatcher:
     """Looks at each file once, and again when asked to."""
 
     def __init__(self, folder: Path, by_content: bool = True) -> None:
@@ -83,7 +83,7 @@ class Library:
 
     def stamp(self, path: Path) -> FileStamp:
         """The stamp of a file that is about to join the project."""
-        unknown = unseen_stamp(relative_path(path, self.folder))
+        unknown = blank_stamp(relative_path(path, self.folder))
         if (stamp := self._look(self._stamps.get(unknown.path) or unknown)) is None:
             raise RtmError(f"{path} cannot be read. Check that it exists and that you may read it.")
         self._stamps[stamp.path] = stamp
@@ -102,7 +102,7 @@ class Library:
     def rescan(self) -> None:
         """Look again at every file seen so far, and give the damaged ones another chance."""
         for path in list(self._stamps):
-            self._look_again(unseen_stamp(path))
+            self._look_again(blank_stamp(path))
         if self.damaged:
             self.damaged = {}
             self.version += 1
