@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import atexit
 
+from app_model.types import KeyCode, KeyMod
 from napari import Viewer
 from qtpy.QtCore import QCoreApplication, QEvent, QObject, QSize, Qt
 from qtpy.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from rtm_napari.controller.controller import Controller
+from rtm_napari.controller.drops import ProjectDrops
 from rtm_napari.layers import warm_up
 from rtm_napari.layers.canvas import Canvas
-from rtm_napari.panels.keys import bind_keys
+from rtm_napari.layers.undo import Undo
+from rtm_napari.panels.keys import bind_key, bind_keys
 from rtm_napari.panels.main import Steps
 from rtm_napari.widgets import dialogs
 
@@ -48,6 +51,10 @@ class Session(QObject):
         self._closed = False
         warm_up.load_units()
         bind_keys(controller.viewer, self.steps.commands())
+        history, undo_key = Undo.of(controller), KeyMod.CtrlCmd | KeyCode.KeyZ
+        bind_key(controller.viewer, undo_key, lambda: history.on_key(history.undo))
+        bind_key(controller.viewer, KeyMod.Shift | undo_key, lambda: history.on_key(history.redo))
+        ProjectDrops(self.opener, self._window)
         self._window.installEventFilter(self)
         self._window.destroyed.connect(self._stop)
         if application := QCoreApplication.instance():

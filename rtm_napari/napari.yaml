@@ -22,7 +22,7 @@ contributions:
   readers:
     - command: rtm-napari.read_project
       filename_patterns: ["*project.json"]
-      accepts_directories: true
+      accepts_directories: false
   sample_data:
     - command: rtm-napari.tissue
       key: tissue

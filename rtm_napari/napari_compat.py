@@ -10,18 +10,27 @@ def is_mid_stroke(layer: Labels) -> bool:
     return layer._block_history
 
 
-def last_stroke(layer: Labels) -> object:
-    """What the layer's own undo would take back, or None."""
-    return layer._undo_history[-1] if layer._undo_history else None
+def end_stroke(layer: Labels) -> None:
+    """End a drag or an outline where it is, and fill a polygon from the corners set so far."""
+    corners, layer._overlays["polygon"].points = polygon_points(layer)[:-1], []
+    if is_mid_stroke(layer):
+        for drag in list(layer._mouse_drag_gen.values()):
+            drag.close()
+        if "brush_stroke" in layer._overlays:
+            layer._overlays["brush_stroke"].active = False
+        layer._block_history = False
+        layer._commit_staged_history()
+    if len(corners) > 2:
+        layer.paint_polygon(corners, layer.selected_label)
 
 
-def can_redo(layer: Labels) -> bool:
-    return bool(layer._redo_history)
+def polygon_points(layer: Labels) -> list[Any]:
+    """The corners of the polygon under way, and last the pointer. A pixel's centre is at its index + 0.5."""
+    return list(layer._overlays["polygon"].points)
 
 
-def forget_history(layer: Labels) -> None:
-    """Assigning `data` keeps the history."""
-    layer._reset_history()
+def set_polygon_points(layer: Labels, points: list[Any]) -> None:
+    layer._overlays["polygon"].points = points
 
 
 def screen_size(viewer: Viewer) -> Any:

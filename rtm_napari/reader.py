@@ -1,4 +1,7 @@
-"""napari's reader for project folders: dropping one on the window opens it in the dock."""
+"""napari's reader for a project.json, which opens its project in the dock.
+
+It takes no folders: napari would ask which plugin to use for every folder and every .zarr.
+"""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from rtm_core import RtmError, WeightsUnavailable
-from rtm_napari.cli import images, labels, opening, results, status, topics
+from rtm_napari.cli import history, images, labels, opening, results, status, topics
 from rtm_napari.cli.flags import EXPORT, FEATURES, LASTING, MODEL, Flags, with_flags
 
 COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
@@ -33,6 +33,8 @@ COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
     "class": (labels.edit_class, ()),
     "accept": (labels.accept, ()),
     "unlabel": (labels.unlabel, ()),
+    "undo": (history.undo, ()),
+    "redo": (history.redo, ()),
     "add": (images.add, ()),
     "remove": (images.remove, ()),
     "relink": (images.relink, ()),

@@ -74,7 +74,7 @@ def accept(folder: Folder, names: Names) -> None:
     """Make the prediction for images their complete labels."""
     project = open_project(folder)
     planes = {name: project.source(name).planes for name in names}
-    with progress_bars() as progress:
+    with progress_bars() as progress, project.one_step("Accept prediction"):
         for name, total in planes.items():
             for plane in range(total):
                 project.accept_prediction(name, plane, progress)
@@ -84,7 +84,7 @@ def accept(folder: Folder, names: Names) -> None:
 def unlabel(folder: Folder, names: Names) -> None:
     """Erase the labels of images."""
     open_project(folder).clear_labels(names)
-    say(f"Erased the labels of {count(len(set(names)), 'image')}.")
+    say(f"Erased the labels of {count(len(set(names)), 'image')}. `rtm undo` brings them back.")
 
 
 def edit_class(
@@ -97,15 +97,18 @@ def edit_class(
 ) -> None:
     """Add, rename, recolour, merge or delete a class."""
     project = open_project(folder)
-    if rename is None and color is None and merge_into is None and not delete:
-        project.add_class(name)
-    id = project.legend.get_class(name).id
-    if color is not None:
-        project.recolor_class(id, color)
-    if rename is not None:
-        project.rename_class(id, rename)
-    if merge_into is not None:
-        project.merge_classes(id, project.legend.get_class(merge_into).id)
-    elif delete:
-        project.delete_class(id)
+    with project.one_step(f"{'Delete' if delete and merge_into is None else 'Edit'} class"):
+        if rename is None and color is None and merge_into is None and not delete:
+            project.add_class(name)
+        id = project.legend.get_class(name).id
+        if color is not None:
+            project.recolor_class(id, color)
+        if rename is not None:
+            project.rename_class(id, rename)
+        if merge_into is not None:
+            project.merge_classes(id, project.legend.get_class(merge_into).id)
+        elif delete:
+            project.delete_class(id)
     print_classes(project)
+    if delete or merge_into is not None:
+        say(f"`rtm undo` brings back {name} and its labels.")

@@ -71,7 +71,7 @@ class Controller(QObject):
         self.workers.changed.connect(self._on_jobs_changed)
         self._titles: list[str] = []
         self._seen: dict[str, Any] = {}
-        self._unfinished: tuple[str, Learning] | None = None
+        self._unfinished: Callable[[], None] | None = None
         self.strokes_waiting = False
         """Whether strokes wait for a slow change to end before they reach the project."""
 
@@ -151,25 +151,45 @@ class Controller(QObject):
             self.workers.submit(job, replace=False)
 
     def learn(
-        self, title: str, work: Learning, replace: bool = False, then: Callable[[], object] | None = None
+        self,
+        title: str,
+        work: Learning,
+        replace: bool = False,
+        then: Callable[[], object] | None = None,
+        own_step: bool = True,
     ) -> None:
-        """Learn in a worker and adopt the outcome. Requests queue, but `replace` drops its namesakes."""
+        """Learn in a worker and adopt the outcome. Requests queue, but `replace` drops its namesakes.
+
+        Without `own_step`, Undo takes the outcome back together with the last edit.
+        """
         if self.project is None:
             return
         self.flushing.emit()
         if replace:
             self.workers.cancel([job for job in self.workers.jobs(LEARN) if job.title == title])
-        self._unfinished = title, work
-        job = Job(LEARN, partial(self._freeze, work), partial(self._adopt, then), title, urgent=True)
+        self._unfinished = partial(self.learn, title, work, own_step=own_step)
+        job = Job(
+            LEARN, partial(self._freeze, work), partial(self._adopt, then, own_step), title, urgent=True
+        )
         self.workers.submit(job, replace=False)
 
     def retrain(self, then: Callable[[], object] | None = None) -> None:
+        """Train again. That is no step of the history, so Undo goes straight to the last stroke."""
         self.select_topic(None)
         title = RETRAINING if then is None else f"{RETRAINING} first"
-        self.learn(title, lambda snapshot, progress: snapshot.train(progress), replace=True, then=then)
+        self.learn(
+            title,
+            lambda snapshot, progress: snapshot.train(progress),
+            replace=True,
+            then=then,
+            own_step=False,
+        )
 
-    def stop_learning(self) -> None:
-        self.cancel(LEARN)
+    def stop_learning(self, only_retraining: bool = False) -> None:
+        if only_retraining:
+            self.workers.cancel([job for job in self.workers.jobs(LEARN) if job.title == RETRAINING])
+        else:
+            self.cancel(LEARN)
 
     def prepare(self) -> None:
         """Compute regions and features in the background. Those of huge images wait until they are needed."""
@@ -188,7 +208,7 @@ class Controller(QObject):
         self.prepare()
         self.resumed.emit()
         if self._unfinished:
-            self.learn(*self._unfinished)
+            self._unfinished()
 
     def run(
         self,
@@ -270,15 +290,17 @@ class Controller(QObject):
         self.announce()
         self.edited.emit()
 
-    def _adopt(self, then: Callable[[], object] | None, outcome: Outcome) -> None:
+    def _adopt(self, then: Callable[[], object] | None, own_step: bool, outcome: Outcome) -> None:
         self._unfinished = None
         for job in self.workers.jobs(PREPARE):
             job.patience = LONG_PATIENCE
         if self.changing:
             self.change(
-                "Saving the model", lambda project, _: project.apply(outcome), lambda _: then and then()
+                "Saving the model",
+                lambda project, _: project.apply(outcome, own_step),
+                lambda _: then and then(),
             )
-        elif self.edit(lambda project: project.apply(outcome)) and then:
+        elif self.edit(lambda project: project.apply(outcome, own_step)) and then:
             then()
 
     def _freeze(self, work: Callable[[Snapshot, Progress], Any]) -> Work:

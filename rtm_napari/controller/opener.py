@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +36,8 @@ class Opener(QObject):
     layers_changed = Signal()
     found_earlier = Signal(object, str)
     """The folder and caption of the last project, when none is open."""
+    found_new = Signal(object)
+    """By folder, the images that have appeared beside those of the project that was just opened."""
 
     def __init__(self, controller: Controller, parent: QWidget) -> None:
         super().__init__(parent)
@@ -50,7 +52,7 @@ class Opener(QObject):
         path = path.expanduser().resolve()
         earlier = next((folder for folder, origin in recent().items() if origin == str(path)), None)
         if folder := project_folder(path):
-            self._start(lambda _: _opened(folder), self._show)
+            self._start(lambda _: _opened(folder), self._reopen)
         elif earlier:
             self._start(lambda _: _opened(earlier), lambda project: self._resume(project, path))
         else:
@@ -65,6 +67,12 @@ class Opener(QObject):
 
     def add(self, paths: Sequence[Path]) -> None:
         self.gather(_adding(paths), self._note_added)
+
+    def add_new(self, found: dict[Path, list[Path]]) -> None:
+        """Add the images of `found_new`, named as if they had been in their folder from the start."""
+        self.gather(
+            _adding(list(found), {path for paths in found.values() for path in paths}), self._note_added
+        )
 
     def save_as(self) -> None:
         if (project := self._controller.project) is None:
@@ -126,10 +134,19 @@ class Opener(QObject):
             remember(project.folder, origin)
         return shown
 
+    def _reopen(self, project: Project) -> bool:
+        if shown := self._show(project):
+            # Projects of format 1 do not know their folders.
+            origin = recent().get(project.folder)
+            others = [Path(origin)] if origin else []
+            job = Job("new files", lambda: lambda _: project.new_files(others), self.found_new.emit)
+            self._controller.workers.submit(job)
+        return shown
+
     def _resume(self, project: Project, origin: Path) -> None:
         if not (project.topics or project.classes):
             self.start_afresh([origin], str(origin))
-        elif self._show(project):
+        elif self._reopen(project):
             self._controller.noted.emit(
                 "This is your earlier work on these images. Project > Start over begins anew."
             )
@@ -148,12 +165,12 @@ class Opener(QObject):
             self.open(Path(layer.metadata[SAMPLE_FOLDER_KEY]))
 
 
-def _adding(paths: Sequence[Path]) -> Fill:
+def _adding(paths: Sequence[Path], only: Collection[Path] | None = None) -> Fill:
     """One answer serves a whole folder, so a second question means that its files cannot share one."""
 
     def add(project: Project, progress: Progress, answers: Answers) -> object:
         try:
-            return project.add_images(paths, answers[0] if answers else None, progress)
+            return project.add_images(paths, answers[0] if answers else None, progress, only)
         except AmbiguousAxes as error:
             if not answers:
                 raise

@@ -18,7 +18,6 @@ from rtm_napari.layers.overlays import Overlays
 from rtm_napari.layers.picture import Picture, Pixels
 from rtm_napari.layers.shelf import TRANSFORM, Shelf
 from rtm_napari.layers.strokes import Strokes
-from rtm_napari.layers.undo import UndoRouter
 from rtm_napari.napari_compat import make_gl_current, screen_size
 from rtm_napari.widgets.controls import delay
 
@@ -41,11 +40,10 @@ class Canvas(QObject):
         super().__init__(controller)
         self._controller, self._viewer = controller, controller.viewer
         self.shelf = Shelf(self._viewer)
-        self.picture = Picture(self.shelf)
+        self.picture = Picture(self.shelf, self._on_layer_edited)
         self.strokes = Strokes(controller, self.shelf)
         self.maps = Maps(controller, self.shelf, self.strokes)
         self.overlays = Overlays(controller, self.shelf)
-        self.history = UndoRouter(controller, self.strokes)
         self._pixels: Pixels | None = None
         self._moving = False
         self._hidden: list[Layer] = []
@@ -68,6 +66,8 @@ class Canvas(QObject):
 
     def show(self, name: str, plane: int, position: Position | None = None, again: bool = False) -> None:
         """Load an image in a worker, unless it is open already and `again` is false."""
+        if self._pixels and (name, plane) != (self._pixels.name, self.shelf.plane):
+            self.strokes.finish()
         self.strokes.flush()
         is_open = self._pixels and self._pixels.name == name and self.shelf.reference in self._viewer.layers
         if is_open and not again:
@@ -157,6 +157,8 @@ class Canvas(QObject):
             )
 
     def _present(self, pixels: Pixels, ready: Ready | None, plane: int, position: Position | None) -> None:
+        if self._pixels and self._pixels.name != pixels.name:
+            self.strokes.finish()  # It may have begun while the image was loading.
         self.strokes.flush()
         before, place = self._pixels, self._place()
         self._pixels, self.shelf.shape, self._moving = pixels, pixels.shape, True
@@ -246,7 +248,16 @@ class Canvas(QObject):
             for layer in self.shelf.derived():
                 self.shelf.place(layer)
 
-    def _on_removing(self) -> None:
+    def _on_layer_edited(self, name: str) -> None:
+        self.reload()
+        self._controller.noted.emit(
+            f"The layer of {name} was edited, and the project keeps the image as it was. "
+            "More > Add open layers adds the edited one."
+        )
+
+    def _on_removing(self, event: Any) -> None:
+        if self._viewer.layers[event.index] is self.strokes.layer:
+            self.strokes.finish()
         self.strokes.flush()
         # napari frees the layer's textures in whichever GL context is current, after which Mesa can crash.
         make_gl_current(self._viewer)

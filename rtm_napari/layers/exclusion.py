@@ -72,11 +72,12 @@ def _write(project: Project, name: str, outlines: list[Array], progress: Progres
 
     planes = project.source(name).planes
     blocks = list(Frame(name, (), Window.whole(project.shape(name))).blocks())
-    for done, block in enumerate(blocks):
-        progress("Excluding", done, len(blocks))
-        mask = covered(block)
-        for plane in range(planes if mask.any() or not outlines else 0):
-            before = project.excluded(name, plane, block)
-            after = before | mask if outlines else mask
-            if (after != before).any():
-                project.exclude(name, after, plane, (block.top, block.left))
+    with project.one_step("Exclude an area" if outlines else "Include all of an image"):
+        for number, block in enumerate(blocks):
+            mask = covered(block)
+            for plane in range(planes if mask.any() or not outlines else 0):
+                progress("Excluding", number * planes + plane, len(blocks) * planes)
+                before = project.excluded(name, plane, block)
+                after = before | mask if outlines else mask
+                if (after != before).any():
+                    project.exclude(name, after, plane, (block.top, block.left))

@@ -14,6 +14,7 @@ from rtm_napari.controller.controller import is_whole
 SCREEN_CELLS = 2048
 """On a huge plane, the screen's longer side is at most this many cells: finer than it can show."""
 BLOCK = 1024
+Plane = Callable[[int], Array]
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,16 @@ class Frame:
 
 
 class LazyStack:
-    """A stack that napari can slice and paint, holding only the planes that were asked for."""
+    """A stack that napari can slice and paint, holding only the planes that were asked for.
 
-    def __init__(self, plane_shape: tuple[int, ...], like: Array, plane: Callable[[int], Array]) -> None:
+    `plane` must be quick, and may give a blank for now. Saving, and taking whole planes, use `exact`.
+    """
+
+    def __init__(
+        self, plane_shape: tuple[int, ...], like: Array, plane: Plane, exact: Plane | None = None
+    ) -> None:
         self._numbers = np.arange(math.prod(plane_shape)).reshape(plane_shape)
-        self._like, self._plane = like, plane
+        self._like, self._plane, self._exact = like, plane, exact or plane
         self.shape = (*plane_shape, *like.shape)
         self.dtype = like.dtype
         self.ndim = len(self.shape)
@@ -94,7 +100,9 @@ class LazyStack:
                 chosen = numbers == number
                 values[chosen] = self._plane(int(number))[tuple(axis[chosen] for axis in inner)]
             return values
-        parts = [self._plane(int(number))[inner] for number in numbers.flat]
+        # napari's slicing always says which rows and columns it wants.
+        plane = self._plane if inner else self._exact
+        parts = [plane(int(number))[inner] for number in numbers.flat]
         return np.array(parts, self.dtype).reshape(numbers.shape + self._like[inner].shape)
 
     def __setitem__(self, key: Any, values: Any) -> None:

@@ -49,8 +49,10 @@ class Maps:
 
     def __init__(self, controller: Controller, shelf: Shelf, strokes: Strokes) -> None:
         self._controller, self._shelf, self._strokes = controller, shelf, strokes
-        self.topics = Drawing(Sheet(shelf, "Topics", Rank.TOPICS, opacity=_OPACITY))
-        self.classes = Drawing(Sheet(shelf, "Classes", Rank.CLASSES, opacity=_OPACITY))
+        self.topics = Drawing(Sheet(shelf, "Topics", Rank.TOPICS, opacity=_OPACITY), controller, _topic_map)
+        self.classes = Drawing(
+            Sheet(shelf, "Classes", Rank.CLASSES, opacity=_OPACITY), controller, _class_map
+        )
         self.topics.sheet.made = self._lock
         self.classes.sheet.made = self._watch_classes
         self._lookup: Array = np.zeros(2**16, np.uint8)
@@ -167,6 +169,10 @@ class Maps:
         self._lock(layer)
         layer.events.visible.connect(self.recolor)
         self.recolor()
+
+
+def _class_map(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array | None:
+    return snapshot.class_map(image, plane, window) if snapshot.model else None
 
 
 def _topic_map(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,10 +33,13 @@ _RING_SHARE = 0.05
 
 
 class Drawing:
-    """A sheet that holds one plane of a frame, filled in piece by piece."""
+    """A sheet that holds one plane of a frame, filled in piece by piece.
 
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
+    The other planes of a stack are computed only if the layer is saved or read as an array.
+    """
+
+    def __init__(self, sheet: Sheet, controller: Controller, compute: Compute) -> None:
+        self.sheet, self._controller, self.compute = sheet, controller, compute
         self.values: Array | None = None
         self._place: tuple[Frame, int] | None = None
 
@@ -77,7 +81,28 @@ class Drawing:
         assert self._place is not None and self.values is not None
         (frame, shown), values = self._place, self.values
         blank = np.broadcast_to(values.dtype.type(0), values.shape)
-        self.sheet.show(frame, values, lambda plane: values if plane == shown else blank)
+        self.sheet.show(
+            frame,
+            values,
+            lambda plane: values if plane == shown else blank,
+            lambda plane: self._computed(frame, plane, blank.copy()),
+        )
+
+    def _computed(self, frame: Frame, plane: int, values: Array) -> Array:
+        if (project := self._controller.project) is not None:
+            snapshot = project.snapshot()
+            piece = partial(_piece, self.compute, snapshot, frame)
+            for cells, part in filter(
+                None, map_in_order(piece, snapshot.tiles(frame.image, plane, frame.window))
+            ):
+                values[cells] = part
+        return values
+
+
+def _piece(compute: Compute, snapshot: Snapshot, frame: Frame, tile: Any) -> tuple[Cells, Array] | None:
+    window = tile.core.intersection(frame.window)
+    values = compute(snapshot, frame.image, tile.plane, window)
+    return None if values is None else (frame.cells(window), frame.sample(values, window))
 
 
 def stream(
@@ -94,11 +119,7 @@ def stream(
         return
 
     def work(snapshot: Snapshot, progress: Progress) -> Iterator[tuple[Cells, Array]]:
-        def piece(tile: Any) -> tuple[Cells, Array] | None:
-            window = tile.core.intersection(frame.window)
-            values = compute(snapshot, frame.image, plane, window)
-            return None if values is None else (frame.cells(window), frame.sample(values, window))
-
+        piece = partial(_piece, compute, snapshot, frame)
         tiles = snapshot.tiles(frame.image, plane, frame.window)
         tiles.sort(key=lambda tile: math.dist(_middle(tile.core), _middle(seen)))
         yield from filter(None, map_in_order(piece, tiles, progress, "Segmenting"))
@@ -120,7 +141,6 @@ def _middle(window: Window) -> tuple[float, float]:
 
 @dataclass(eq=False)
 class _Overlay:
-    compute: Compute
     drawing: Drawing
     fine: bool
     """Whether it means something only at full resolution."""
@@ -144,8 +164,9 @@ class Overlays(QObject):
             usual = {"colormap": "magma", "opacity": 0.7} if kind == "image" else {}
             sheet = Sheet(self._shelf, name, Rank.OVERLAY, kind, **usual | style)
             sheet.made = lambda layer: layer.events.visible.connect(lambda: self._follow(name, layer.visible))
-        drawing = old.drawing if old else Drawing(sheet)
-        self._overlays[name] = _Overlay(_as_labels(compute) if kind == "labels" else compute, drawing, fine)
+        drawing = old.drawing if old else Drawing(sheet, self._controller, compute)
+        drawing.compute = _as_labels(compute) if kind == "labels" else compute
+        self._overlays[name] = _Overlay(drawing, fine)
         drawing.sheet.restyle(visible=True, **style if old else {})
         self._update(name)
 
@@ -201,7 +222,8 @@ class Overlays(QObject):
         if shelf.frame is not None:
             overlay.drawing.move(shelf.frame, shelf.plane)
             if overlay.visible and (shelf.frame.step == 1 or not overlay.fine):
-                stream(self._controller, shelf, f"overlay {name}", overlay.compute, overlay.drawing.write)
+                drawing = overlay.drawing
+                stream(self._controller, shelf, f"overlay {name}", drawing.compute, drawing.write)
 
 
 def _as_labels(compute: Compute) -> Compute:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from napari.layers import Image
+from napari.layers import Image, Layer
 
 from rtm_napari.layers.shelf import Rank, Shelf
 
@@ -53,12 +54,27 @@ class Pixels:
 
 
 class Picture:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, shelf: Shelf, edited: Callable[[str], object]) -> None:
+        """`edited` gets the name of an image whose borrowed layer was given other pixels."""
+        self._shelf, self._edited = shelf, edited
         self._own: list[Image] = []
         self._form: object = None
         self.borrowed: dict[str, list[Image]] = {}
         """By image name, the user's layers that it was made from."""
+
+    def borrow(self, name: str, layers: list[Image]) -> None:
+        """Show an image by the layers that it was made from, for as long as they hold its pixels."""
+        self.borrowed[name] = layers
+        for layer in layers:
+            layer.events.data.connect(self._on_data)
+
+    def borrows(self, layer: Layer) -> bool:
+        return any(layer in own for own in self.borrowed.values())
+
+    def _on_data(self, event: Any) -> None:
+        for name in [name for name, own in self.borrowed.items() if event.source in own]:
+            del self.borrowed[name]
+            self._edited(name)
 
     def show(self, pixels: Pixels) -> Image:
         """Show an image, and return the layer that sets its place in the world."""

@@ -14,7 +14,7 @@ from napari.utils.colormaps.standardize_color import transform_color
 
 from rtm_core.arrays import Array
 from rtm_core.images import Window
-from rtm_napari.layers.frames import Frame, LazyStack
+from rtm_napari.layers.frames import Frame, LazyStack, Plane
 from rtm_napari.napari_compat import screen_size
 
 Kind = Literal["labels", "image"]
@@ -127,9 +127,9 @@ class Sheet:
     def layer(self) -> Layer | None:
         return self._layer if self._shelf.holds(self._layer) else None
 
-    def show(self, frame: Frame, like: Array, plane: Callable[[int], Array]) -> Layer:
-        """Show the arrays that `plane` returns, each with the shape and type of `like`."""
-        data = LazyStack(frame.plane_shape, like, plane) if frame.plane_shape else plane(0)
+    def show(self, frame: Frame, like: Array, plane: Plane, exact: Plane | None = None) -> Layer:
+        """Show the arrays that `plane` returns, each with the shape and type of `like`. See `LazyStack`."""
+        data = LazyStack(frame.plane_shape, like, plane, exact) if frame.plane_shape else plane(0)
         layer = self.layer
         if layer is not None and layer.ndim == len(frame.plane_shape) + 2:
             self._shelf.place(layer)

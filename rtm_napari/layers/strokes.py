@@ -1,6 +1,6 @@
 """The layer that the user paints on, kept equal to the project's labels in both directions.
 
-Changes are found by comparing pixels, because napari's undo, redo and scripts emit no paint event.
+Changes are found by comparing pixels, because scripts emit no paint event.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from rtm_core.images import Window
 from rtm_napari.controller.controller import Controller
 from rtm_napari.layers.frames import Frame
 from rtm_napari.layers.shelf import Rank, Sheet, Shelf, label_colors
-from rtm_napari.napari_compat import forget_history, is_mid_stroke
+from rtm_napari.napari_compat import end_stroke, is_mid_stroke, polygon_points, set_polygon_points
 
 if TYPE_CHECKING:
     from rtm_core import Project
@@ -39,6 +39,14 @@ class Dab:
     where: Array
 
 
+@dataclass(frozen=True, eq=False)
+class Stroke:
+    """One step of the project's history, or with `continued` the rest of one that was saved half-way."""
+
+    dabs: list[Dab]
+    continued: bool
+
+
 class Page:
     """The labels of one plane of a frame: as painted, and as last seen in the project."""
 
@@ -46,8 +54,8 @@ class Page:
         self._project, self._frame, self._plane = project, frame, plane
         self.painted: Array = np.zeros(frame.shape, np.uint8)
         self._saved: Array = np.zeros(frame.shape, np.uint8)
-        self._files: dict[Window, tuple[str, ...]] = {}
-        self._fine: dict[Window, Array] = {}
+        self._files: dict[Window, tuple[str, ...] | None] = {}
+        """What each block was read from, or None if it has been painted since."""
 
     def load(self) -> bool:
         """Read the blocks that changed in the project. Returns whether any looks different now."""
@@ -55,17 +63,13 @@ class Page:
         for block in frame.blocks() if frame.image in self._project.images else ():
             files = self._project.label_files(frame.image, self._plane, block)
             if files != self._files.get(block, ()):
-                cells, labels = frame.cells(block), frame.shrink(self._read(block))
+                cells = frame.cells(block)
+                labels = frame.shrink(self._project.labels(frame.image, self._plane, block))
                 self._files[block] = files
                 if not np.array_equal(labels, self._saved[cells]):
                     self.painted[cells] = self._saved[cells] = labels
-                    self._fine.pop(block, None)
                     differs = True
         return differs
-
-    def fresh_values(self) -> set[int]:
-        """The class ids painted since the last `take`."""
-        return set(np.unique(self.painted[self.painted != self._saved]).tolist())
 
     def take(self) -> list[Dab]:
         """What was painted since the last call."""
@@ -74,28 +78,15 @@ class Page:
             cells = frame.cells(block)
             changed = self.painted[cells] != self._saved[cells]
             if changed.any():
-                values = self._pixels(block, self.painted[cells])
+                values = frame.grow(self.painted[cells], block)
                 dabs.append(Dab(frame.image, self._plane, block, values, frame.grow(changed, block)))
-                self._saved[cells] = self.painted[cells]
+                self._saved[cells], self._files[block] = self.painted[cells], None
         return dabs
-
-    def _pixels(self, block: Window, cells: Array) -> Array:
-        frame = self._frame
-        if frame.step == 1:
-            return cells.copy()
-        # Undoing a zoomed-out stroke brings back the thin strokes beneath it, not their coarse picture.
-        if block not in self._fine:
-            self._fine[block] = self._read(block)
-        fine = self._fine[block]
-        return np.where(frame.grow(cells == frame.shrink(fine), block), fine, frame.grow(cells, block))
-
-    def _read(self, block: Window) -> Array:
-        return self._project.labels(self._frame.image, self._plane, block)
 
 
 class Strokes(QObject):
     painted = Signal()
-    """The user's strokes, undo or redo reached the project."""
+    """The user's strokes reached the project."""
     tool_changed = Signal()
 
     def __init__(self, controller: Controller, shelf: Shelf) -> None:
@@ -106,7 +97,8 @@ class Strokes(QObject):
         self._frame: Frame | None = None
         self._pages: dict[int, Page] = {}
         self._data: Any = None
-        self._unsent: deque[Dab] = deque()
+        self._unsent: deque[Stroke] = deque()
+        self._half_taken = False
         self._complaint = ""
         self._colors: dict[int, str] | None = None
         self._timer = QTimer(self)
@@ -124,19 +116,31 @@ class Strokes(QObject):
         return self.layer is not None and is_mid_stroke(self.layer)
 
     def show(self, frame: Frame) -> Labels:
-        """Move to another image or frame. Its undo history starts empty."""
+        """Move to another image or frame. A polygon under way goes along if the image stays."""
+        if self._frame is None or self._frame.image != frame.image or self.painting:
+            self.finish()
         self.flush()
+        old = self.layer
+        polygon = (
+            [old.data_to_world(_shifted(at, -0.5)) for at in polygon_points(old)] if old is not None else []
+        )
         self._frame, self._pages = frame, {}
         self.recolor()
         layer = self._sheet.show(frame, np.broadcast_to(np.uint8(0), frame.shape), self._plane)
         self._data = layer.data
-        self._forget_history()
+        set_polygon_points(layer, [_shifted(layer.world_to_data(at), 0.5) for at in polygon])
         self.follow_class()
         self._timer.start(_AUTOSAVE_MS)
         return layer
 
-    def clear(self) -> None:
+    def finish(self) -> None:
+        """End the stroke or polygon under way, so that it stays on its own image and plane, and save it."""
+        if self.layer is not None:
+            end_stroke(self.layer)
         self.flush()
+
+    def clear(self) -> None:
+        self.finish()
         self._timer.stop()
         self._frame, self._pages, self._data = None, {}, None
         self._sheet.remove()
@@ -164,20 +168,18 @@ class Strokes(QObject):
         project = self._controller.project
         if project is None:
             return True
-        self._adopt_assigned_data()
-        if not self._controller.changing:
-            self._name_unknown_classes(project)
-        for page in self._pages.values():
-            self._unsent.extend(page.take())
+        self._collect()
         self._controller.strokes_waiting = self._controller.changing and bool(self._unsent)
         if self._controller.changing:
             return not self._unsent
-        sent = bool(self._unsent)
+        sent, classes, accepted = bool(self._unsent), project.classes, True
         while self._unsent:
-            dab = self._unsent.popleft()
-            if dab.image in project.images:
-                origin = (dab.block.top, dab.block.left)
-                self._attempt(project.set_labels, dab.image, dab.values, dab.plane, origin, where=dab.where)
+            accepted &= bool(self._attempt(_send, project, self._unsent.popleft()))
+        if not accepted:
+            self._show_saved()
+        if made := [one.id for one in project.classes if one not in classes]:
+            self._controller.select_class(made[-1])
+            self._controller.announce()
         if sent:
             self._controller.labels_changed.emit()
             self.painted.emit()
@@ -186,17 +188,13 @@ class Strokes(QObject):
         return not project.unsaved
 
     def reload(self) -> None:
-        """Show labels that changed in the project, after which older strokes cannot be undone."""
+        """Show labels that changed in the project."""
         self.flush()
-        if self._controller.changing:
-            return
-        differing = [page for page in self._pages.values() if self._attempt(page.load)]
-        if differing and self.layer is not None:
-            self._forget_history()
-            self.layer.refresh(extent=False)
+        if not self._controller.changing:
+            self._show_saved()
 
     def keep_only(self, plane: int) -> None:
-        """Free the planes that the sliders have left. They are read again if undo reaches them."""
+        """Free the planes that the sliders have left."""
         self.flush()
         if not self._unsent:
             self._pages = {number: page for number, page in self._pages.items() if number == plane}
@@ -212,6 +210,18 @@ class Strokes(QObject):
         if self.layer is not None and self._controller.selected_class is not None:
             self.layer.selected_label = self._controller.selected_class
 
+    def _collect(self) -> None:
+        """Queue what was painted since the last call."""
+        self._adopt_assigned_data()
+        if dabs := [dab for page in self._pages.values() for dab in page.take()]:
+            self._unsent.append(Stroke(dabs, continued=self._half_taken))
+        self._half_taken = self.painting and (self._half_taken or bool(dabs))
+
+    def _show_saved(self) -> None:
+        differing = [page for page in self._pages.values() if self._attempt(page.load)]
+        if differing and self.layer is not None:
+            self.layer.refresh(extent=False)
+
     def _plane(self, plane: int) -> Array:
         if plane not in self._pages:
             assert self._controller.project is not None and self._frame is not None
@@ -225,7 +235,9 @@ class Strokes(QObject):
         layer.events.mode.connect(self._on_mode)
 
     def _on_paint(self) -> None:
-        # napari emits this for some tools before it writes the pixels.
+        """A stroke has ended. For some tools napari writes its pixels only after this event."""
+        self._collect()
+        self._half_taken = False
         QTimer.singleShot(0, self.flush)
 
     def _on_mode(self) -> None:
@@ -234,10 +246,6 @@ class Strokes(QObject):
     def _on_selected_label(self, event: Any) -> None:
         if event.source.selected_label in (self._colors or ()):
             self._controller.select_class(int(event.source.selected_label))
-
-    def _forget_history(self) -> None:
-        if self.layer is not None:
-            forget_history(self.layer)
 
     def _adopt_assigned_data(self) -> None:
         """Copy in an array that a script or another plugin assigned to the layer."""
@@ -251,15 +259,6 @@ class Strokes(QObject):
                 wanted = f"the shape {self._data.shape} and values from 0 to 255"
                 self._controller.report(RtmError(f"{layer.name} takes only arrays with {wanted}."))
 
-    def _name_unknown_classes(self, project: Project) -> None:
-        """Make a class for each number painted with napari's own label box, so that the stroke counts."""
-        fresh = set().union(*(page.fresh_values() for page in self._pages.values()))
-        for value in sorted(fresh - {0} - {one.id for one in project.classes}):
-            self._attempt(project.add_class, f"class {value}", id=value)
-            self._controller.selected_class = value
-            self._controller.announce()
-            self._controller.selection_changed.emit()
-
     def _attempt(self, call: Any, *arguments: Any, **options: Any) -> Any:
         """A full disk is reported once, not at every stroke. The project keeps the work in memory."""
         try:
@@ -269,3 +268,20 @@ class Strokes(QObject):
                 self._complaint = str(error)
                 self._controller.report(error)
             return None
+
+
+def _send(project: Project, stroke: Stroke) -> bool:
+    """Paint all of a stroke or, raising `RtmError`, none of it."""
+    dabs = [dab for dab in stroke.dabs if dab.image in project.images]
+    values = {int(value) for dab in dabs for value in np.unique(dab.values[dab.where])}
+    with project.one_step("Paint", stroke.continued):
+        # A number from napari's own label box gets a class, so that the stroke counts.
+        for value in sorted(values - {0} - {one.id for one in project.classes}):
+            project.add_class(f"class {value}", id=value)
+        for dab in dabs:
+            project.set_labels(dab.image, dab.values, dab.plane, (dab.block.top, dab.block.left), dab.where)
+    return True
+
+
+def _shifted(point: Any, by: float) -> list[float]:
+    return [*point[:-2], point[-2] + by, point[-1] + by]

@@ -1,72 +1,80 @@
-"""One Undo for two histories: napari's, of the strokes on the open image, and the project's."""
+"""Undo and redo in the viewer: the project's history in place of napari's, with the view following it."""
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Labels
+from qtpy.QtCore import QObject
+
+from rtm_core.images import Window
 from rtm_napari.controller.controller import Controller
-from rtm_napari.layers.strokes import Strokes
-from rtm_napari.napari_compat import can_redo, last_stroke
+from rtm_napari.layers.canvas import Canvas
 
-_TRAIN = "Train"
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from rtm_core import Project
+    from rtm_core.project import Replayed
 
 
-class UndoRouter:
-    """Strokes made since the project's last change are undone first. Retraining is not such a change."""
+class Undo(QObject):
+    @classmethod
+    def of(cls, controller: Controller) -> Undo:
+        """The controller's own, made if need be."""
+        return controller.findChild(cls) or cls(controller)
 
-    def __init__(self, controller: Controller, strokes: Strokes) -> None:
-        self._controller, self._strokes = controller, strokes
-        controller.edited.connect(self._on_edit)
-        self._mark: object = None
-        self._undone_changes = 0
-
-    @property
-    def undo_text(self) -> str | None:
-        project = self._controller.project
-        return "Paint" if self._stroke_to_undo() else project.undo_text if project else None
-
-    @property
-    def redo_text(self) -> str | None:
-        project = self._controller.project
-        return "Paint" if self._stroke_to_redo() else project.redo_text if project else None
-
-    def _on_edit(self) -> None:
-        """The project may have recorded a step."""
-        self._undone_changes = 0
-        if self._controller.project and self._controller.project.undo_text != _TRAIN:
-            self._mark = self._last_stroke()
-        self._controller.labels_changed.emit()
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self._controller, self._canvas = controller, Canvas.of(controller)
+        controller.viewer.layers.events.inserted.connect(self._on_inserted)
+        for layer in controller.viewer.layers:
+            self._take_over(layer)
 
     def undo(self) -> None:
-        strokes = self._strokes
-        if strokes.layer is not None and self._stroke_to_undo():
-            strokes.layer.undo()
-            strokes.flush()
-        elif self.undo_text:
-            self._replay("undo", self._undone_changes + 1)
+        self._replay(lambda project: project.undo())
 
     def redo(self) -> None:
-        strokes = self._strokes
-        if strokes.layer is not None and self._stroke_to_redo():
-            strokes.layer.redo()
-            strokes.flush()
-        elif self.redo_text:
-            self._replay("redo", max(self._undone_changes - 1, 0))
+        self._replay(lambda project: project.redo())
 
-    def _replay(self, direction: str, undone: int) -> None:
-        self._controller.stop_learning()
-        self._controller.edit(lambda project: getattr(project, direction)())
-        self._undone_changes = undone
+    def on_key(self, action: Callable[[], None]) -> None:
+        """The keys are not for the project while the user is at work on another layer."""
+        active = self._controller.viewer.layers.selection.active
+        if active is None or self._canvas.shelf.holds(active) or self._canvas.picture.borrows(active):
+            action()
 
-    def _last_stroke(self) -> object:
-        layer = self._strokes.layer
-        return None if layer is None else last_stroke(layer)
+    def _on_inserted(self, event: Any) -> None:
+        self._take_over(event.value)
 
-    def _stroke_to_undo(self) -> bool:
-        last = self._last_stroke()
-        return last is not None and (last is not self._mark or not self._project_can_undo())
+    def _take_over(self, layer: Any) -> None:
+        """napari's keys call these two methods of the selected labels layer, and so do scripts."""
+        if isinstance(layer, Labels) and self._canvas.shelf.holds(layer):
+            layer.undo, layer.redo = self.undo, self.redo
 
-    def _stroke_to_redo(self) -> bool:
-        layer = self._strokes.layer
-        return layer is not None and can_redo(layer) and not self._undone_changes
+    def _replay(self, go: Callable[[Project], Replayed | None]) -> None:
+        self._canvas.strokes.finish()
+        if self._controller.changing:
+            self._controller.change("Undoing", lambda project, _: go(project), self._follow)
+        else:
+            self._follow(self._controller.edit(go))
 
-    def _project_can_undo(self) -> bool:
-        return bool(self._controller.project and self._controller.project.undo_text)
+    def _follow(self, step: Replayed | None) -> None:
+        """Go to what has changed, unless it is in view."""
+        if step is None:
+            return
+        controller = self._controller
+        controller.stop_learning(only_retraining=bool(step.planes))
+        if step.image is None:
+            return
+        if step.image == controller.image and (not step.planes or controller.plane in step.planes):
+            if not self._in_view(step):
+                controller.go_to(step.image, controller.plane, step.position)
+        else:
+            controller.go_to(step.image, step.planes[0] if step.planes else 0, step.position)
+
+    def _in_view(self, step: Replayed) -> bool:
+        shelf = self._canvas.shelf
+        if step.position is None or shelf.reference is None:
+            return True
+        row, column = step.position
+        return shelf.seen().intersection(Window(row, column, row + 1, column + 1)) is not None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,6 +19,7 @@ from rtm_core.progress import Progress
 from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.opener import Answers, Opener
 from rtm_napari.layers.canvas import Canvas
+from rtm_napari.layers.same_pixels import same_pixels
 from rtm_napari.samples import SAMPLE_FOLDER_KEY
 from rtm_napari.widgets import dialogs
 from rtm_napari.widgets.text import plural
@@ -94,33 +94,20 @@ class Frozen:
             str(first.units[-1]),
         )
 
-    def plan(self, answers: Sequence[str]) -> Callable[[Project, Progress], str]:
-        """How to add the image and get its name: by a link to its file if possible, and else by a copy.
+    def plan(self, answers: Sequence[str], progress: Progress) -> Callable[[Project, Progress], str]:
+        """How to add the image and get its name: by a link if its file is what is shown, else by a copy.
 
         Raises `AmbiguousAxes` unless one of the axes in `answers` fits.
         """
         for chosen in answers:
             with suppress(AmbiguousAxes):
-                return self._plan(chosen)
-        return self._plan(None)
+                return self._plan(chosen, progress)
+        return self._plan(None, progress)
 
-    def _plan(self, chosen: str | None) -> Callable[[Project, Progress], str]:
-        if self.file and self._is_shown(self.file, chosen):
+    def _plan(self, chosen: str | None, progress: Progress) -> Callable[[Project, Progress], str]:
+        if self.file and same_pixels(self.arrays, self.file, chosen, progress):
             return partial(_link, self.file, chosen)
         return partial(self._copy, self._axes(chosen))
-
-    def _is_shown(self, file: Path, chosen: str | None) -> bool:
-        """Whether the layers hold all of the file, the way up that the project would read it."""
-        from rtm_core.images import ReadOptions, UnreadableImage, open_image
-
-        try:
-            source = open_image(file, ReadOptions(axes=chosen))
-        except UnreadableImage:
-            return False
-        shape = self.arrays[0].shape
-        shown = math.prod(shape[:-1] if self.rgb else shape) * len(self.arrays)
-        held = source.planes * math.prod(source.shape) * (1 if self.rgb else len(source.channels))
-        return shown == held and source.stored.raster.orientation == 1
 
     def _axes(self, chosen: str | None) -> str:
         """Those of one layer."""
@@ -164,11 +151,12 @@ def use_layers(controller: Controller, opener: Opener, parent: QWidget) -> None:
 
     def fill(project: Project, progress: Progress, axes: Answers) -> list[str]:
         # Any question about axes comes before the first copy.
-        plans = [array.plan(axes) for array in arrays]
+        plans = [array.plan(axes, progress) for array in arrays]
         return [add(project, progress) for add in plans]
 
     def done(names: list[str]) -> None:
-        Canvas.of(controller).picture.borrowed |= dict(zip(names, chosen, strict=True))
+        for name, layers in zip(names, chosen, strict=True):
+            Canvas.of(controller).picture.borrow(name, layers)
         controller.go_to(names[0])
         Canvas.of(controller).reload()
 

@@ -1,6 +1,7 @@
 """The main dock's banner, which says what to do next or what went wrong."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QVBoxLayout
@@ -25,6 +26,7 @@ class Banner(QFrame):
         self._controller, self._opener = controller, opener
         self._note: tuple[str, Offers, object] | None = None
         self._task: tuple[str, Offers] | None = None
+        self._new: dict[Path, list[Path]] = {}
         self._no_weights, self._failure = False, ""
         self.label = plain_label()
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -41,6 +43,8 @@ class Banner(QFrame):
         controller.failed.connect(self._on_failure)
         controller.busy_changed.connect(self._on_busy)
         controller.noted.connect(self.note)
+        controller.leaving.connect(self._forget_new)
+        opener.found_new.connect(self._offer_new)
         self.refresh()
 
     def note(self, text: str, offers: Offers | None = None) -> None:
@@ -59,7 +63,7 @@ class Banner(QFrame):
         if self._note and self._note[2] != (project and project.revision):
             self._note = None
         problem = self._problem()
-        text, self._offers = problem or self._task or (self._note or (self._hint(), {}))[:2]
+        text, self._offers = problem or self._task or self._news()
         self.label.setText(text)
         offers = list(self._offers.items())
         for index, control in enumerate(self.buttons):
@@ -68,6 +72,33 @@ class Banner(QFrame):
                 control.setText(offers[index][0])
                 explain(control, offers[index][1][0])
         set_state(self, "problem", problem is not None or text == self._failure)
+
+    def _news(self) -> tuple[str, Offers]:
+        """The note, with the offer of new images until that is answered. Otherwise what to do next."""
+        text, offers = self._note[:2] if self._note else ("", {})
+        if offers or not self._new or (text and text == self._failure):
+            return text or self._hint(), offers
+        paths = [path for paths in self._new.values() for path in paths]
+        found = f"Found {plural(len(paths), 'new image')} in the folder, such as {paths[0].name}."
+        return f"{text} {found}".strip(), {
+            "Add them": ("Make them part of this project.", self._add_new),
+            "Leave them out": ("Do not ask again. Step 1's More menu can still add them.", self._leave_new),
+        }
+
+    def _offer_new(self, found: dict[Path, list[Path]]) -> None:
+        self._new = found
+        self.refresh()
+
+    def _forget_new(self) -> None:
+        self._new = {}
+
+    def _add_new(self) -> None:
+        self._opener.add_new(self._new)
+        self._offer_new({})
+
+    def _leave_new(self) -> None:
+        found, self._new = self._new, {}
+        self._controller.edit(lambda project: project.leave_out(found))
 
     def _hint(self) -> str:
         if learning := self._controller.workers.jobs(LEARN):

@@ -1,6 +1,6 @@
 """The plugin's keys. napari uses none of them by default."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 
 from napari import Viewer
 from napari.utils.key_bindings import coerce_keybinding
@@ -22,14 +22,21 @@ def key_hint(command: str) -> str:
 
 
 def bind_keys(viewer: Viewer, commands: Mapping[str, Callable[[], object]]) -> None:
-    """Bind each command, except where the user or another plugin has taken its key."""
     for command, function in commands.items():
-        if coerce_keybinding(KEYS[command]) not in viewer.keymap:
-            viewer.bind_key(KEYS[command], _ignoring_viewer(function))
+        bind_key(viewer, KEYS[command], function)
 
 
-def _ignoring_viewer(function: Callable[[], object]) -> Callable[[Viewer], None]:
-    def pressed(viewer: Viewer) -> None:
-        function()
+def bind_key(viewer: Viewer, key: str | int, function: Callable[[], object]) -> None:
+    """Bind a key, unless another plugin has it. The user's Preferences win, also if they change later."""
+    binding = coerce_keybinding(key)
 
-    return pressed
+    def pressed(viewer: Viewer) -> Iterator[None]:
+        keymaps = (getattr(kind, "class_keymap", {}) for kind in type(viewer).__mro__)
+        theirs = next((keymap[binding] for keymap in keymaps if binding in keymap), None)
+        if theirs is None:
+            function()
+        elif isinstance(held := theirs(viewer), Generator):
+            yield from held
+
+    if binding not in viewer.keymap:
+        viewer.bind_key(binding, pressed)

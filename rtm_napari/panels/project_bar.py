@@ -10,7 +10,7 @@ from superqt import QElidingLabel
 from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.opener import Opener
 from rtm_napari.controller.recent import recent
-from rtm_napari.layers.canvas import Canvas
+from rtm_napari.layers.undo import Undo
 from rtm_napari.panels import guide
 from rtm_napari.panels.keys import KEYS
 from rtm_napari.widgets import dialogs
@@ -25,8 +25,8 @@ class ProjectBar(QWidget):
         self.name = QElidingLabel()
         self.name.setTextFormat(Qt.TextFormat.PlainText)
         self.save = button("Save as…", "Give this work a folder of its own.", opener.save_as)
-        self.undo = button("Undo", "Take back the last change.", Canvas.of(controller).history.undo)
-        self.redo = button("Redo", "Make the change again.", Canvas.of(controller).history.redo)
+        self.undo = button("Undo", "Take back the last change.", Undo.of(controller).undo)
+        self.redo = button("Redo", "Make the change again.", Undo.of(controller).redo)
         self.setLayout(row(self.menu_button, self.name, self.save, self.undo, self.redo, stretch=self.name))
         self._fill_menu()
         controller.labels_changed.connect(self._refresh)
@@ -61,7 +61,7 @@ class ProjectBar(QWidget):
         action(menu, "Keys", "List the plugin's keyboard shortcuts.", self._list_keys)
 
     def _refresh(self) -> None:
-        project, history = self._controller.project, Canvas.of(self._controller).history
+        project = self._controller.project
         scratch = project is not None and project.is_scratch
         self.name.setText("" if project is None else "Autosaved" if scratch else project.folder.name)
         explain(
@@ -70,8 +70,8 @@ class ProjectBar(QWidget):
         )
         self.save.setVisible(scratch)
         for control, verb, text in (
-            (self.undo, "Undo", history.undo_text),
-            (self.redo, "Redo", history.redo_text),
+            (self.undo, "Undo", project and project.undo_text),
+            (self.redo, "Redo", project and project.redo_text),
         ):
             explain(control, f"{verb}: {text}" if text else "")
             enable(control, None if text else f"There is nothing to {verb.lower()}.")

@@ -80,13 +80,21 @@ class User:
 
     def drag(self, *pixels, wait=True):
         """Press at the first (row, column) of the open image, and move through the others."""
-        points = [self._on_screen(pixel) for pixel in pixels]
-        self._mouse(QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
-        for point in points[1:]:
+        self.hold(pixels[0])
+        self.move(*pixels[1:])
+        self.release(pixels[-1], wait)
+
+    def hold(self, pixel):
+        self._mouse(QEvent.Type.MouseButtonPress, self._on_screen(pixel), LEFT, LEFT)
+
+    def move(self, *pixels):
+        for point in [self._on_screen(pixel) for pixel in pixels]:
             QTest.qWait(20)  # vispy drops moves that come too fast.
             self._mouse(QEvent.Type.MouseMove, point, NO_BUTTON, LEFT)
+
+    def release(self, pixel, wait=True):
         QTest.qWait(20)
-        self._mouse(QEvent.Type.MouseButtonRelease, points[-1], LEFT, NO_BUTTON)
+        self._mouse(QEvent.Type.MouseButtonRelease, self._on_screen(pixel), LEFT, NO_BUTTON)
         self._done(wait)
 
     def _on_screen(self, pixel):

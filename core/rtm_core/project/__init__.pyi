@@ -1,3 +1,4 @@
+from .edits.history import Replayed
 from .edits.imports import Imported, WouldOverwrite
 from .pipeline.outcome import Outcome
 from .project import Project
@@ -12,6 +13,7 @@ __all__ = [
     "LegendItem",
     "Outcome",
     "Project",
+    "Replayed",
     "Snapshot",
     "Topic",
     "WouldOverwrite",

@@ -3,7 +3,8 @@
 import logging
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,10 +13,10 @@ from rtm_core.errors import RtmError
 from rtm_core.images.source import ReadOptions
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
+from rtm_core.project.edits import history, imports, new_files, relinking
 from rtm_core.project.edits import images as image_edits
-from rtm_core.project.edits import imports, relinking
 from rtm_core.project.edits import labels as label_edits
-from rtm_core.project.edits.history import History, Step, replay
+from rtm_core.project.edits.history import Replayed
 from rtm_core.project.edits.images import Added, Paths
 from rtm_core.project.edits.imports import Imported
 from rtm_core.project.edits.known_labels import KnownLabels
@@ -24,7 +25,7 @@ from rtm_core.project.pipeline.outcome import Outcome
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.workspace import Workspace
 from rtm_core.project.snapshot import ProjectView, Snapshot
-from rtm_core.project.storage import folders, saved_model
+from rtm_core.project.storage import folders, moving, saved_model
 from rtm_core.project.storage.legend import Class, Legend, clean_name
 from rtm_core.project.storage.state import FORMAT, Reading, State, updated
 from rtm_core.project.storage.store import MANIFEST, Store
@@ -47,15 +48,15 @@ class Project(ProjectView):
     """
 
     def __init__(self, store: Store) -> None:
-        self._history, self._known = History(), KnownLabels()
+        self._known = KnownLabels()
         self._attach(store)
 
     def _attach(self, store: Store) -> None:
+        store.hold()
         store.on_outside_change = self._on_outside_change
         self._store, self.workspace = store, Workspace(store.folder)
 
     def _on_outside_change(self, previous: State) -> None:
-        self._history.clear()
         self._known.note(previous, self.state)
 
     @property
@@ -86,11 +87,17 @@ class Project(ProjectView):
         self._store.change(lambda state: state)
 
     def _change(self, edit: Callable[[State], State], undo_text: str | None = None) -> None:
-        def taken(before: State, after: State) -> None:
-            if undo_text and before != after:
-                self._history.record(Step(undo_text, before, after))
+        """Make an edit, which with a text is a step of the history."""
+        if undo_text is None:
+            self._store.change(edit)
+        else:
+            with self.one_step(undo_text):
+                self._store.change(edit)
 
-        self._store.change(edit, taken)
+    def _set_up(self, edit: Callable[[State], State], undo_text: str | None) -> None:
+        """The images and settings that come before any other edit are where the history starts."""
+        self._store.refresh()
+        self._change(edit, undo_text if self.state.history.steps else None)
 
     def _change_legend(self, edit: Callable[[Legend], Legend], undo_text: str) -> None:
         self._change(lambda state: state.but(legend=edit(state.legend)), undo_text)
@@ -125,7 +132,7 @@ class Project(ProjectView):
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
-        """An existing project. Opening reads project.json and nothing else, and writes nothing."""
+        """An existing project. Opening reads no image, and writes nothing."""
         return cls(Store.open(folders.resolved(folder)))
 
     @classmethod
@@ -152,13 +159,8 @@ class Project(ProjectView):
     def save_as(self, folder: str | Path) -> None:
         """Go on in a new folder. The old one stays as it was last saved, unless it was a scratch project."""
         with self._store.mutex:
-            old, revision = self.folder, self.revision
-            store = folders.copy_to(folders.resolved(folder), self.state, self.workspace.watcher)
-            store.revision = revision + 1
-            self._history.forget_image_changes()
-            self._attach(store)
-        if folders.is_scratch(old):
-            shutil.rmtree(old, ignore_errors=True)
+            self._store.refresh()
+            self._attach(moving.move(self._store, folders.resolved(folder)))
 
     def discard(self) -> None:
         """Delete a scratch project."""
@@ -168,33 +170,56 @@ class Project(ProjectView):
 
     def configure(self, **settings: Any) -> None:
         """Change fields of `FeatureSettings` or `ModelSettings`. Labels and names are kept."""
-        self._change(lambda state: _configured(state, settings))
+        self._set_up(lambda state: _configured(state, settings), "Change settings")
 
     @property
     def undo_text(self) -> str | None:
         """What `undo` would take back, if anything."""
-        return self._history.done[-1].text if self._history.done else None
+        return next((step.text for step in reversed(self.state.history.done)), None)
 
     @property
     def redo_text(self) -> str | None:
         """What `redo` would do again, if anything."""
-        return self._history.undone[-1].text if self._history.undone else None
+        return next((step.text for step in reversed(self.state.history.undone)), None)
 
-    def undo(self) -> None:
-        """Take back the last edit other than `set_labels`. Strokes painted since then stay."""
-        done, undone = self._history.done, self._history.undone
-        self._store.change(
-            lambda state: replay(state, done[-1].after, done[-1].before) if done else state,
-            lambda *_: undone.append(done.pop()),
-        )
+    def undo(self) -> Replayed | None:
+        """Take back the last step, whichever process made it. Returns what changed, or None if nothing."""
+        return self._replay(history.undone, lambda: self.redo_text)
 
-    def redo(self) -> None:
-        """Make again the edit that `undo` last took back. Does nothing if there is none."""
-        done, undone = self._history.done, self._history.undone
-        self._store.change(
-            lambda state: replay(state, undone[-1].before, undone[-1].after) if undone else state,
-            lambda *_: done.append(undone.pop()),
-        )
+    def redo(self) -> Replayed | None:
+        """Make again the step that `undo` last took back. Returns what changed, or None if nothing."""
+        return self._replay(history.redone, lambda: self.undo_text)
+
+    def _replay(self, go: Callable[[State, Path], State], text: Callable[[], str | None]) -> Replayed | None:
+        replayed = None
+
+        def taken(before: State, after: State) -> None:
+            nonlocal replayed
+            self._known.follow(before, after)
+            replayed = history.describe(text() or "", before, after)
+
+        with self._store.mutex:
+            if self._store.batching:
+                raise RtmError("Undo and redo cannot be part of a step. Call them outside `one_step`.")
+            self._store.change(lambda state: go(state, self.folder), taken)
+        return replayed
+
+    @contextmanager
+    def one_step(self, text: str, continued: bool = False) -> Iterator[None]:
+        """Make the edits in the block one step of the history, saved at its end. If it raises, none is made.
+
+        With `continued` they join the last step, if that has the same text.
+        """
+
+        def finish(before: State, after: State) -> State:
+            self._known.follow(before, after)
+            done, undone = before.history.done, before.history.undone
+            if continued and done and done[-1].text == text and not undone:
+                return history.joined(before, after)
+            return history.recorded(before, after, text)
+
+        with self._store.batch(finish):
+            yield
 
     def name_topics(self, names: Mapping[int, str]) -> None:
         """Put topics in the classes with these names, which are made if need be. "" removes a name."""
@@ -264,15 +289,15 @@ class Project(ProjectView):
         """
 
         def edit(state: State) -> State:
+            nonlocal where
             files = self._files(state)
             window = label_edits.window_of(files, name, plane, array, origin)
-            mask = self._known.changes(name, plane, window, array) if where is None else where
-            return label_edits.painted(files, name, plane, window, array, mask)
+            where = self._known.changes(name, plane, window, array) if where is None else where
+            painted = label_edits.painted(files, name, plane, window, array, where)
+            self._known.saw(name, plane, window, array)
+            return painted
 
-        def taken(before: State, after: State) -> None:
-            self._known.saw(name, plane, label_edits.window_of(self.files, name, plane, array, origin), array)
-
-        self._store.change(edit, taken)
+        self._change(edit, "Paint")
 
     def label_regions(self, points: Iterable[tuple[str, int, int, int]], class_id: int) -> None:
         """Label the whole region under each (image, plane, row, column). Class 0 erases."""
@@ -312,14 +337,33 @@ class Project(ProjectView):
 
         self._change(edit, "Exclude an area")
 
-    def add_images(self, paths: Paths, axes: str | None = None, progress: Progress = silent) -> Added:
+    def add_images(
+        self,
+        paths: Paths,
+        axes: str | None = None,
+        progress: Progress = silent,
+        only: Collection[Path] | None = None,
+    ) -> Added:
         """Add files, and the images in folders. Returns the new names, and why any file was left out.
 
-        `axes`, such as "ZYX", is for files that do not say.
+        `axes`, such as "ZYX", is for files that do not say. `only` picks files, as `new_files` names them.
         """
-        found = image_edits.examine(self.files, paths, axes, progress)
-        self._change(found.added_to)
+        paths = [paths] if isinstance(paths, str | Path) else list(paths)
+        seen = new_files.listing(paths)
+        found = image_edits.examine(self.files, paths, axes, progress, only)
+        self._set_up(
+            lambda state: new_files.with_seen(found.added_to(state), self.folder, seen),
+            "Add images" if found.entries else None,
+        )
         return found.result
+
+    def new_files(self, others: Iterable[Path] = ()) -> dict[Path, list[Path]]:
+        """By folder, the images that have appeared in the folders that were added, or in the `others`."""
+        return new_files.unseen(self.files, others)
+
+    def leave_out(self, found: Mapping[Path, Iterable[Path]]) -> None:
+        """Stop listing these among the `new_files`."""
+        self._change(lambda state: new_files.with_seen(state, self.folder, found))
 
     def add_array(self, name: str, data: Any, axes: str, **options: Any) -> str:
         """Copy an array that has no file into the project. Returns its name there.
@@ -327,7 +371,7 @@ class Project(ProjectView):
         The options are `scale` and `translate`, which `placement` gives back, and those of `save_array`.
         """
         found = image_edits.stored(self.files, name, data, axes, **options)
-        self._change(found.added_to)
+        self._set_up(found.added_to, "Add images")
         return found.result.added[0]
 
     def remove_images(self, names: Iterable[str]) -> None:
@@ -401,9 +445,16 @@ class Project(ProjectView):
             watcher.restamped = False
             self._change(lambda state: image_edits.up_to_date(self._files(state), edited_too))
 
-    def apply(self, outcome: Outcome) -> Outcome:
-        """Adopt a model learned from a snapshot. Strokes and names made meanwhile are kept."""
-        self._change(outcome.applied_to, outcome.text)
+    def apply(self, outcome: Outcome, own_step: bool = True) -> Outcome:
+        """Adopt a model learned from a snapshot. Strokes and names made meanwhile are kept.
+
+        Without `own_step`, undo takes the model back together with the last edit, and redo is kept.
+        """
+        if own_step:
+            self._change(outcome.applied_to, outcome.text)
+        else:
+            with self._store.batch(history.joined):
+                self._change(outcome.applied_to)
         self._record_stamps(edited_too=False)
         return outcome
 

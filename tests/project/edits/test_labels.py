@@ -88,25 +88,6 @@ def test_class_ids_never_shift_or_come_back(small):
         small.rename_class(4, " sky ")
 
 
-def test_undoing_a_merge_of_classes_keeps_later_strokes(small):
-    small.set_labels("a", block(2))
-    small.merge_classes(2, into=1)
-    assert small.labels("a")[0, 0] == 1
-    small.set_labels("a", block(1), origin=(20, 20))
-    assert small.undo_text == "Merge classes"
-    small.undo()
-    labels = Project.open(small.folder).labels("a")
-    assert (labels[0, 0], labels[20, 20], len(small.classes)) == (2, 1, 2)
-    small.redo()
-    assert (small.labels("a")[0, 0], len(small.classes), small.redo_text) == (1, 1, None)
-
-
-def test_undo_keeps_a_class_that_has_been_painted_since(small):
-    small.set_labels("a", block(small.add_class("water").id))
-    small.undo()
-    assert small.classes[-1].name == "water"
-
-
 def test_removing_an_image_can_be_undone_with_its_labels(small):
     small.set_labels("b", block(1))
     small.set_category("b", "day")

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,7 +25,7 @@ folder = sys.argv[1]
 
 def flip(project):
     # One save that changes the classes and the labels of three images.
-    project.undo() if project.undo_text else project.merge_classes(2, into=1)
+    project.undo() if project.undo_text == "Merge classes" else project.merge_classes(2, into=1)
 
 project = Project.open(folder)
 for name in project.images:
@@ -32,12 +33,13 @@ for name in project.images:
 shutil.copytree(folder, folder + "-start")
 random.seed(0)
 seen = set()
-for _ in range(100):
+for trial in range(100):
     shutil.copytree(folder + "-start", folder, dirs_exist_ok=True)
     project = Project.open(folder)
     reader, writer = os.pipe()
     if not (child := os.fork()):
-        flip(project)
+        for _ in range(2 + trial % 2):
+            flip(project)
         os.write(writer, b".")
         while True:
             flip(project)
@@ -80,6 +82,7 @@ def test_killed_at_100_moments_it_opens_with_one_whole_state(small):
     project = Project.open(small.folder)
     project.add_class("water")
     assert len(list((small.folder / "labels").iterdir())) == 3
+    assert len(list((small.folder / ".undo").iterdir())) == len(project.state.history.steps)
     assert not list(small.folder.glob(".*partial*"))
 
 
@@ -133,6 +136,129 @@ def test_unsaved_work_never_replaces_another_process_and_can_go_elsewhere(small,
     assert Project.open(tmp_path / "project").labelled == ("b",)
     rescued = Project.open(tmp_path / "deeper" / "rescued")
     assert (rescued.labelled, rescued.missing) == (("a",), ())
+
+
+def studied(folder):
+    """A project from an earlier session, with an image of its own and one that was removed."""
+    project = Project.create(folder, features="classic")
+    project.add_class("cell")
+    for name in "abc":
+        project.add_array(name, np.arange(100, dtype=np.uint8).reshape(10, 10), "YX")
+        project.set_labels(name, STROKE)
+    project.remove_images(["c"])
+    return Project.open(folder)
+
+
+@pytest.mark.parametrize("renamed", ["study", "study/project"])
+def test_work_is_rescued_after_the_folder_was_renamed(tmp_path, renamed):
+    project = studied(tmp_path / "study" / "project")
+    (tmp_path / renamed).rename(tmp_path / f"{renamed} old")
+    with pytest.raises(RtmError, match="moved or deleted") as caught:
+        project.set_labels("a", STROKE, origin=(5, 5))
+    assert "space" not in str(caught.value)
+    project.save_as(tmp_path / "rescued")
+    shutil.rmtree(tmp_path / f"{renamed} old")
+    rescued = Project.open(tmp_path / "rescued")
+    assert (rescued.labels("a").sum(), rescued.labels("b").sum(), rescued.missing) == (50, 25, ())
+    assert rescued.undo().text == "Paint" and rescued.labels("a").sum() == 25
+
+
+def test_labels_and_model_are_rescued_after_the_folder_was_deleted(trained, tmp_path):
+    expected = Project.open(trained.folder).class_map("scene_05")
+    shutil.rmtree(trained.folder)
+    with pytest.raises(RtmError, match="moved or deleted"):
+        trained.set_labels("scene_06", STROKE)
+    trained.save_as(tmp_path / "rescued")
+    rescued = Project.open(tmp_path / "rescued")
+    assert [rescued.labels(name).any() for name in rescued.images] == [True] * 4 + [False, True]
+    assert np.array_equal(rescued.class_map("scene_05"), expected)
+
+
+def test_work_is_rescued_after_another_process_replaced_the_label_files(tmp_path):
+    project = studied(tmp_path / "project")
+    project.folder.rename(tmp_path / "away")
+    with pytest.raises(RtmError, match="Cannot save"):
+        project.set_labels("a", STROKE, origin=(5, 5))
+    (tmp_path / "away").rename(project.folder)
+    Project.open(project.folder).clear_labels(["b"])
+    project.save_as(tmp_path / "rescued")
+    assert Project.open(tmp_path / "rescued").labels("b").sum() == 25
+
+
+def test_one_damaged_file_does_not_stop_the_rescue_of_the_rest(tmp_path):
+    next((studied(tmp_path / "project").folder / "labels").glob("a_*")).write_text("oops")
+    Project.open(tmp_path / "project").save_as(tmp_path / "rescued")
+    rescued = Project.open(tmp_path / "rescued")
+    assert rescued.labels("b").sum() == 25
+    with pytest.raises(RtmError, match="missing or damaged"):
+        rescued.labels("a")
+
+
+def test_the_history_goes_along_to_another_folder(tmp_path, write_image):
+    project = studied(tmp_path / "project")
+    write_image(tmp_path / "more" / "d.png")
+    project.add_images(tmp_path / "more")
+    project.undo()
+    project.save_as(tmp_path / "far" / "away")
+    shutil.rmtree(tmp_path / "project")
+    project.redo()
+    assert (project.images, project.missing, project.new_files()) == (("a", "b", "d"), (), {})
+    assert list(project.state.folders) == ["../../more"]
+    project.undo()
+    project.undo()
+    assert (project.images, project.missing, project.labels("c").sum()) == (("a", "b", "c"), (), 25)
+
+
+KILL_WHILE_SAVING_AS = """
+import os, sys
+from rtm_core import Project
+
+left, replace = int(sys.argv[3]), os.replace
+
+def replace_or_die(*paths):
+    global left
+    if (left := left - 1) < 0:
+        os._exit(9)
+    replace(*paths)
+
+os.replace = replace_or_die
+Project.open(sys.argv[1]).save_as(sys.argv[2])
+"""
+
+
+@pytest.mark.parametrize("written", [0, 2, 9])
+def test_a_killed_save_as_can_be_tried_again(tmp_path, written):
+    project, target = studied(tmp_path / "project"), tmp_path / "copy"
+    killed = subprocess.run(
+        [sys.executable, "-c", KILL_WHILE_SAVING_AS, project.folder, target, str(written)]
+    )
+    assert killed.returncode == 9
+    project.save_as(target)
+    copy = Project.open(target)
+    assert (copy.labels("b").sum(), copy.missing, copy.changed) == (25, (), ())
+    assert not (target / ".unfinished").exists()
+
+
+def test_save_as_replaces_no_file_of_the_users(tmp_path):
+    project, theirs = studied(tmp_path / "project"), tmp_path / "copy" / "images" / "a.tif"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("mine")
+    for _ in range(2):
+        with pytest.raises(RtmError, match="exists already"):
+            project.save_as(tmp_path / "copy")
+    assert theirs.read_text() == "mine"
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_saved_to(small, monkeypatch, code):
+    def refuse(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    for name in "ab":
+        small.set_labels(name, STROKE)
+    assert Project.open(small.folder).labelled == ("a", "b")
 
 
 def test_a_manifest_spoiled_while_open_loses_no_stroke(small, tmp_path):

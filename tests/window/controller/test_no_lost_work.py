@@ -5,10 +5,12 @@ import shutil
 import threading
 
 import numpy as np
+import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from rtm_core import Project
+from rtm_core.project import Snapshot
 from rtm_core.project.storage import store
 from rtm_napari.launch import open_dock
 
@@ -33,7 +35,6 @@ def test_strokes_undo_and_redo_save_themselves_and_stay_on_their_image(user, sho
     user.press(Qt.Key.Key_N)
     user.press(Qt.Key.Key_Z, CONTROL)
     user.press(Qt.Key.Key_Z, CONTROL | Qt.KeyboardModifier.ShiftModifier)
-    user.press(Qt.Key.Key_N, Qt.KeyboardModifier.ShiftModifier)
     assert project.labelled == ("scene_01",)
     assert np.array_equal(user.layer("My labels"), painted)
 
@@ -133,6 +134,45 @@ def test_missing_images_are_relinked(user, show, trained, errors, tmp_path):
     errors.clear()
     user.take_offer("Find them", tmp_path / "moved")
     assert np.array_equal(user.layer("My labels"), labels) and user.layer("Classes").all()
+
+
+def test_images_that_have_appeared_in_the_folder_are_offered(user, classic, project):
+    images, bar = project.folder.parent / "images", user.steps.bar
+    project.remove_images(["scene_06"])
+    (images / "day 2").mkdir()
+    shutil.copy(images / "scene_01.png", images / "day 2" / "late.png")
+    user.choose(bar.menu, "Open a project", project.folder)
+    assert "1 new image" in user.banner and "late.png" in user.banner
+    user.take_offer("Add them")
+    assert user.project.images[4:] == ("scene_05", "day 2/late") and "new image" not in user.banner
+
+    shutil.copy(images / "scene_01.png", images / "unwanted.png")
+    user.choose(bar.menu, "Open a project", project.folder)
+    user.take_offer("Leave them out")
+    user.choose(bar.menu, "Open a project", project.folder)
+    assert len(user.project.images) == 6 and "new image" not in user.banner
+
+
+@pytest.mark.parametrize("first", ["project", "discovered", "trained"])
+def test_opening_another_folder_during_a_discovery(
+    user, classic, show, first, request, monkeypatch, tmp_path
+):
+    project, gate = request.getfixturevalue(first), threading.Event()
+    shutil.copy(project.path("scene_01"), tmp_path / "other.png")
+    controller, model, discover = show(project), project.state.model, Snapshot.discover
+    user.steps.show_workbench()
+    monkeypatch.setattr(
+        Snapshot, "discover", lambda *given, **named: gate.wait() and discover(*given, **named)
+    )
+    try:
+        user.click(user.steps.discover.discover, wait=False)
+        user.steps.opener.open(tmp_path)
+        request.getfixturevalue("qtbot").waitUntil(lambda: controller.image == "other", timeout=60_000)
+    finally:
+        gate.set()
+    user.settle()
+    assert (user.project.images, user.project.topics, project.state.model) == (("other",), (), model)
+    assert "Topics" not in user.viewer.layers and not controller.busy
 
 
 def test_work_begun_without_a_project_is_found_again(user, classic, project):

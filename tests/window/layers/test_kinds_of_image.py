@@ -9,9 +9,11 @@ from qtpy.QtCore import Qt
 
 from rtm_core import Project
 from rtm_core.images.window import Window
+from rtm_core.progress import silent
 from rtm_napari.controller.controller import WHOLE_PIXELS
 from rtm_napari.layers import frames
 from rtm_napari.layers.canvas import Canvas
+from rtm_napari.layers.same_pixels import same_pixels
 from rtm_napari.layers.user_layers import CHANNELS
 
 
@@ -53,6 +55,39 @@ def test_open_layers_keep_their_transform(user, classic, picture, scenes):
     assert np.array_equal(user.layer("a_b"), picture) and tuple(viewer.layers["My labels"].scale) == (2, 3)
 
 
+def test_a_layer_that_was_edited_is_used_as_shown(user, classic, picture, tmp_path):
+    stack = np.stack([picture[..., 0], picture[..., 1]])
+    for name in ("flipped", "retouched", "untouched"):
+        Image.fromarray(picture).save(tmp_path / f"{name}.png")
+    for name in ("channels", "stack"):
+        tifffile.imwrite(
+            tmp_path / f"{name}.tif", stack, imagej=True, metadata={"axes": f"{'CZ'[name == 'stack']}YX"}
+        )
+    flipped, retouched, untouched = user.viewer.open(sorted(tmp_path.glob("*.png")))
+    flipped.data = picture[::-1]
+    retouched.data[100, 100] = 255 - picture[100, 100]
+    user.settle()
+    user.click(user.steps.images.use_layers)
+    project = user.project
+    for layer in (flipped, retouched):
+        assert np.array_equal(np.round(project.source(layer.name).read() * 255), layer.data)
+    assert project.path("untouched") == tmp_path / "untouched.png"
+
+    untouched.data = picture[:, ::-1]
+    user.controller.go_to("untouched")
+    user.settle()
+    assert np.array_equal(Canvas.of(user.controller).shelf.reference.data, picture)
+    user.choose(user.steps.images.menu, "Add open layers")
+    assert np.array_equal(np.round(project.source(project.images[-1]).read() * 255), picture[:, ::-1])
+
+    assert same_pixels(list(stack), tmp_path / "channels.tif", None, silent)
+    assert not same_pixels(list(stack[::-1]), tmp_path / "channels.tif", None, silent)
+    lazy = dask.array.from_array(stack)
+    assert same_pixels([lazy], tmp_path / "stack.tif", None, silent)
+    lazy[1, 5, 5] += 1
+    assert not same_pixels([lazy], tmp_path / "stack.tif", None, silent)
+
+
 def test_channel_layers_are_one_image_whose_channels_and_area_can_be_chosen(user, classic, picture):
     layers = user.viewer.add_image(
         picture.astype(np.uint16) * 9, channel_axis=2, name=["dapi", "gfp", "actin"]
@@ -91,7 +126,19 @@ def test_a_stack_follows_the_sliders(user, classic, picture, tmp_path):
     user.settle()
     assert user.viewer.dims.current_step[0] == 0
     user.click(user.steps.bar.undo)
-    assert not project.labelled
+    assert not project.labelled and user.viewer.dims.current_step[0] == 1
+
+    user.name_topic(1, "sky")
+    for name, predicted in (("Topics", project.topic_map), ("Classes", project.class_map)):
+        (saved,) = user.viewer.layers[name].save(str(tmp_path / f"{name}.tif"))
+        assert np.array_equal(tifffile.imread(saved), [predicted("stack", 0), predicted("stack", 1)])
+
+    user.choose(user.steps.images.menu, "Exclude an area")
+    user.viewer.layers["Area to exclude"].add_ellipses(np.array([[40, 60], [20, 30]]))
+    user.take_offer("Exclude it")
+    assert project.excluded("stack", 0).any() and project.excluded("stack", 1).any()
+    user.click(user.steps.bar.undo)
+    assert not project.state.excluded and project.undo_text == "Name topics"
 
 
 def test_time_series_with_channels_beside_a_flat_image(user, classic):
@@ -138,8 +185,20 @@ def test_a_huge_image_is_painted_without_a_whole_plane_in_memory(user, show, tmp
     user.click(user.steps.paint.new_class, "blob")
     user.drag((6500, 6100), (7500, 6100))
     assert 2 in project.labels("huge", 0, near)
+    controller.go_to("huge", 0, (500, 500))
+    user.settle()
     user.click(user.steps.bar.undo)
-    assert np.array_equal(project.labels("huge", 0, near), thin)
+    assert np.array_equal(project.labels("huge", 0, near), thin) and project.undo_text == "Add class"
+    assert Canvas.of(controller).shelf.seen().intersection(Window(6500, 6090, 7500, 6110))
+
+    # A polygon keeps its corners when the layer moves to another part of the image.
+    user.viewer.layers["My labels"].mode = "polygon"
+    for corner in ((6800, 6000), (6800, 6200), (6600, 6100)):
+        user.drag(corner)
+    user.viewer.reset_view()
+    user.settle()
+    Canvas.of(controller).strokes.finish()
+    assert project.labels("huge", 0, Window(6700, 6080, 6780, 6120)).all()
 
 
 def test_planes_behave_like_an_array():

@@ -1,93 +1,143 @@
-"""Undo and redo. A step is taken back without disturbing strokes that were painted since."""
+"""Undo and redo. The history is a part of the state, so it is saved with each edit and outlives the process.
 
-from collections import deque
-from collections.abc import Mapping
+Steps are differences between states as JSON, so a new field of `State` follows undo with no code here.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from rtm_core.arrays import Array
+from rtm_core.errors import RtmError
+from rtm_core.project.storage.blobs import BlobSource
+from rtm_core.project.storage.difference import Change, apply, chained, difference
 from rtm_core.project.storage.sparse_mask import SparseMask
-from rtm_core.project.storage.state import State, updated
+from rtm_core.project.storage.state import State
+from rtm_core.project.storage.steps import History, Step
 
-DEPTH = 50
-
-V = TypeVar("V")
+DEPTH = 200
+MAX_BYTES = 256 * 2**20
+"""Steps that replace a model keep the old one. Beyond this size the oldest go, down to `MIN_DEPTH`."""
+MIN_DEPTH = 50
 
 
 @dataclass(frozen=True)
-class Step:
+class Replayed:
+    """What `undo` took back or `redo` made again."""
+
     text: str
-    before: State
-    after: State
+    image: str | None = None
+    """The image that changed, if there is exactly one."""
+    planes: tuple[int, ...] = ()
+    """Its planes whose labels or excluded area changed."""
+    position: tuple[int, int] | None = None
+    """The row and column of a pixel that changed in the first of them."""
 
 
-class History:
-    def __init__(self) -> None:
-        self.done: deque[Step] = deque(maxlen=DEPTH)
-        self.undone: deque[Step] = deque(maxlen=DEPTH)
-
-    def record(self, step: Step) -> None:
-        self.done.append(step)
-        self.undone.clear()
-
-    def forget_image_changes(self) -> None:
-        """Steps that removed images hold paths, which are wrong once the project is in another folder."""
-        if any(step.before.images is not step.after.images for step in (*self.done, *self.undone)):
-            self.clear()
-
-    def clear(self) -> None:
-        self.done.clear()
-        self.undone.clear()
+def recorded(before: State, after: State, text: str) -> State:
+    """`after`, with a new step that leads back to `before`."""
+    changes = _changes(after, before)
+    if not changes:
+        return before
+    step = Step.of(text, changes, before.blobs())
+    return after.but(history=History(done=_trimmed((*before.history.done, step))))
 
 
-def replay(current: State, start: State, end: State) -> State:
-    """Make in `current` the change that leads from `start` to `end`."""
-    wholes = ("feature_settings", "model_settings", "reading", "legend", "model")
-    changes = {
-        field: getattr(end, field) for field in wholes if getattr(start, field) is not getattr(end, field)
-    }
-    complete = (dict.fromkeys(state.complete) for state in (current, start, end))
-    state = current.but(
-        **changes,
-        images=_replay_items(current.images, start.images, end.images),
-        labels=_replay_masks(current.labels, start.labels, end.labels),
-        excluded=_replay_masks(current.excluded, start.excluded, end.excluded),
-        categories=_replay_items(current.categories, start.categories, end.categories),
-        complete=tuple(_replay_items(*complete)),
-    )
-    # A class stays while it has labels, even if the step that made it is taken back.
-    orphans = state.painted() - {item.id for item in state.legend.classes}
-    legend = state.legend.with_classes(item for item in current.legend.classes if item.id in orphans)
-    return state.but(legend=legend)
+def joined(before: State, after: State) -> State:
+    """`after`, as a part of the last step. Undo and redo lead to the same states as they did."""
+    changes = _changes(after, before)
+    if not changes:
+        return before
+
+    def extended(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        if not steps:
+            return ()
+        try:
+            own, blobs = steps[-1].read()
+        except RtmError:
+            return ()  # Nothing beyond a damaged step can be reached, and it must not stop the work.
+        return _trimmed((*steps[:-1], Step.of(steps[-1].text, chained(changes, own), before.blobs() | blobs)))
+
+    history = before.history
+    return after.but(history=History(done=extended(history.done), undone=extended(history.undone)))
 
 
-def _replay_items(current: dict[str, V], start: dict[str, V], end: dict[str, V]) -> dict[str, V]:
-    if start is end:
-        return current
-    changed = {key: value for key, value in end.items() if key not in start or start[key] != value}
-    items = {key: value for key, value in current.items() if key in end or key not in start} | changed
-    return {key: items[key] for key in (*end, *items) if key in items}
+def undone(state: State, folder: Path) -> State:
+    """The state before the last step, if there is one."""
+    history = state.history
+    if not history.done:
+        return state
+    earlier, back = _follow(history.done[-1], state, folder)
+    return earlier.but(history=History(done=history.done[:-1], undone=(*history.undone, back)))
 
 
-def _replay_masks(
-    current: dict[str, SparseMask], start: Mapping[str, SparseMask], end: Mapping[str, SparseMask]
-) -> dict[str, SparseMask]:
-    changes = {}
-    for name in (*start, *end):
-        if name not in changes and start.get(name) is not end.get(name):
-            blank = (end.get(name) or start[name]).but(patches={})
-            changes[name] = _replay_mask(*(side.get(name, blank) for side in (current, start, end)))
-    return updated(current, changes)
+def redone(state: State, folder: Path) -> State:
+    """The state after the step that was last taken back, if there is one."""
+    history = state.history
+    if not history.undone:
+        return state
+    later, back = _follow(history.undone[-1], state, folder)
+    return later.but(history=History(done=(*history.done, back), undone=history.undone[:-1]))
 
 
-def _replay_mask(current: SparseMask, start: SparseMask, end: SparseMask) -> SparseMask:
-    if current == start or not current.shape == start.shape == end.shape:
-        return end
+def _follow(step: Step, state: State, folder: Path) -> tuple[State, Step]:
+    """The state that a step leads to, and the step that leads back."""
+    changes, blobs = step.read()
+    try:
+        names = {change.path[0] for change in changes}
+        fields = _json(state, names)
+        apply(changes, fields)
+        source = BlobSource(folder, blobs | state.blobs())
+        parsed = type(state).model_validate({"format": state.format} | fields, context=source)
+        other = state.but(**{name: getattr(parsed, name) for name in names})
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise step.unusable() from error
+    return other, Step.of(step.text, _changes(other, state), state.blobs())
 
-    def edit(key: str, pixels: Array) -> Array:
-        return np.where(pixels == start.pixels(key), end.pixels(key), pixels)
 
-    keys = start.patches.keys() | end.patches.keys()
-    return current.edited([key for key in keys if start.patches.get(key) != end.patches.get(key)], edit)
+def _changes(start: State, end: State) -> list[Change]:
+    names = [name for name, value in start if name != "history" and value is not getattr(end, name)]
+    return list(difference(_json(start, names), _json(end, names)))
+
+
+def _json(state: State, names: Collection[str]) -> dict[str, Any]:
+    return state.model_dump(mode="json", include=set(names))
+
+
+def _trimmed(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    fitting = sum(total <= MAX_BYTES for total in accumulate(step.size for step in reversed(steps)))
+    return steps[-min(max(fitting, MIN_DEPTH), DEPTH) :]
+
+
+def describe(text: str, before: State, after: State) -> Replayed:
+    """Say where two states differ, so that a viewer can go there."""
+    names = set(before.complete) ^ set(after.complete)
+    masks = []
+    for field, old in before:
+        new = getattr(after, field)
+        if isinstance(old, dict) and old is not new:
+            changed = [name for name in after.images if old.get(name) != new.get(name)]
+            names.update(changed)
+            masks += [(old.get(name), new.get(name)) for name in changed]
+    if len(names) != 1 or (name := names.pop()) not in after.images:
+        return Replayed(text)
+    blank = SparseMask.blank(name, after.images[name].shape)
+    for old, new in ((old or blank, new or blank) for old, new in masks):
+        if all(isinstance(side, SparseMask) and side.shape == blank.shape for side in (old, new)):
+            return Replayed(text, name, *_where_different(old, new))
+    return Replayed(text, name)
+
+
+def _where_different(old: SparseMask, new: SparseMask) -> tuple[tuple[int, ...], tuple[int, int] | None]:
+    keys = sorted(old.differing(new), key=old.place)
+    planes = tuple(sorted({old.place(key)[0] for key in keys}))
+    with suppress(RtmError):  # A damaged file is reported when it is shown.
+        for key in keys:
+            if len(pixels := np.argwhere(old.pixels(key) != new.pixels(key))):
+                window, (row, column) = old.place(key)[1], pixels[len(pixels) // 2].tolist()
+                return planes, (window.top + row, window.left + column)
+    return planes, None

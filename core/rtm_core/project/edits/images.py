@@ -60,11 +60,13 @@ def found_in(paths: Paths, taken: Collection[str] = ()) -> dict[str, Path]:
     raise RtmError(f"There are no images in {where}. Give PNG, JPEG, TIFF or Zarr files, or their folder.")
 
 
-def examine(files: Files, paths: Paths, axes: str | None, progress: Progress) -> Arrivals:
+def examine(
+    files: Files, paths: Paths, axes: str | None, progress: Progress, only: Collection[Path] | None = None
+) -> Arrivals:
     """Read the headers of the files that are new to the project. Fails if none of them can be used."""
     state, watcher = files.state, files.workspace.watcher
     known = {entry.file.path for entry in state.images.values()}
-    found = found_in(paths, state.images)
+    found = {name: p for name, p in found_in(paths, state.images).items() if only is None or p in only}
     new = {name: path for name, path in found.items() if relative_path(path, watcher.folder) not in known}
     return _examined(files, new, axes or state.reading.axes, progress)
 

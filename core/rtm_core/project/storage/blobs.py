@@ -5,15 +5,18 @@ project.json lists the blobs in use, so replacing that one file switches from on
 
 import hashlib
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from rtm_core.errors import RtmError
 
-BLOB_FOLDERS = ("labels", "model")
-BLOB_NAME = re.compile(r"(labels|model)/[\w-]+\.(?P<digest>[0-9a-f]{20})\.(png|npz)", re.ASCII)
+UNDO_FOLDER = ".undo"
+BLOB_FOLDERS = ("labels", "model", UNDO_FOLDER)
+BLOB_NAME = re.compile(r"(labels|model|\.undo)/[\w-]+\.(?P<digest>[0-9a-f]{20})\.(png|npz|zip)", re.ASCII)
 
 
 def digest(*parts: object) -> str:
@@ -25,7 +28,7 @@ def digest(*parts: object) -> str:
 
 
 class Blob:
-    """Bytes that stay in memory once read, so that undo and running work outlive the file."""
+    """Bytes that stay in memory once read, so that running work and a rescue outlive the file."""
 
     __slots__ = ("_data", "folder", "name")
 
@@ -44,14 +47,15 @@ class Blob:
         if self._data is None:
             assert self.folder is not None
             path = self.folder / self.name
-            data = path.read_bytes() if path.is_file() else None
-            if data is not None and digest(data) == self.name.split(".")[-2]:
-                self._data = data
-            elif self._data is None:  # A save in another thread loads the bytes before it deletes the file.
+            data = None
+            with suppress(OSError):
+                data = path.read_bytes() if path.is_file() else None
+            if data is None or digest(data) != self.name.split(".")[-2]:
                 raise RtmError(
                     f"{path} is missing or damaged. If another program has just changed the project, "
                     "try again; otherwise restore the file from a backup."
                 )
+            self._data = data
         return self._data
 
     def __eq__(self, other: object) -> bool:
@@ -64,15 +68,31 @@ class Blob:
         return f"Blob({self.name!r})"
 
 
+def load(blobs: Iterable[Blob]) -> None:
+    """Read into memory those that can be read. A damaged one is reported when it is used."""
+    for blob in blobs:
+        with suppress(RtmError):
+            blob.read()
+
+
+class BlobSource(NamedTuple):
+    """Where the blobs that a project.json names are: among those `known` by name, or else in a folder."""
+
+    folder: Path
+    known: dict[str, Blob]
+
+
 def _validate(value: Any, info: ValidationInfo) -> Blob:
     if isinstance(value, Blob):
         return value
     if not isinstance(value, str) or not BLOB_NAME.fullmatch(value):
         raise ValueError("not a file of the project's labels or model folder")
-    return Blob(value, folder=info.context)
+    source = info.context
+    assert isinstance(source, BlobSource)
+    return source.known.setdefault(value, Blob(value, folder=source.folder))
 
 
 BlobField = Annotated[
     Blob, PlainValidator(_validate), PlainSerializer(lambda blob: blob.name, return_type=str)
 ]
-"""A blob in project.json. Validation takes the project's folder as its context."""
+"""A blob in project.json. Validation takes a `BlobSource` as its context."""

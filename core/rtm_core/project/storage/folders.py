@@ -1,4 +1,4 @@
-"""Saving a project to another folder, and the projects of work begun without one."""
+"""Where a project may be, and the projects of work begun without a folder."""
 
 import shutil
 import tempfile
@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from rtm_core.errors import RtmError
-from rtm_core.project.storage.file_watcher import FileWatcher, relative_path
-from rtm_core.project.storage.state import FileStamp, State
+from rtm_core.project.storage.state import State
 from rtm_core.project.storage.store import MANIFEST, Store
 
 OWN_IMAGES = "images"
 EMPTY_SCRATCH_DAYS = 7
+UNFINISHED = ".unfinished"
+"""Marks a folder whose files are those of a `save_as` that has not ended."""
 _RESERVED = ("labels", "model", "cache")
 
 
@@ -27,39 +28,9 @@ def check_free(folder: Path) -> None:
         raise RtmError(f"{folder} is a project already. Open it or add images to it, or pick another folder.")
     if folder.exists() and not folder.is_dir():
         raise RtmError(f"{folder} is a file. A project needs a folder; pick another name.")
-    for name in _RESERVED:
+    for name in () if (folder / UNFINISHED).is_file() else _RESERVED:
         if any((folder / name).glob("[!.]*")):
             raise RtmError(f"{folder} has a {name} folder, a name that a project needs. Pick another folder.")
-
-
-def copy_to(folder: Path, state: State, watcher: FileWatcher) -> Store:
-    """A new project in `folder` with this state, and with copies of the images that the old one holds."""
-    check_free(folder)
-
-    def moved(file: FileStamp | None) -> FileStamp | None:
-        if file is None:
-            return None
-        source = watcher.path(file)
-        if not source.is_relative_to(watcher.folder / OWN_IMAGES) or not source.exists():
-            return file.but(path=relative_path(source, folder))
-        target = folder / source.relative_to(watcher.folder)
-        if target.exists():
-            raise RtmError(f"{target} exists already. Pick an empty folder.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        (shutil.copytree if source.is_dir() else shutil.copy2)(source, target)
-        return file.but(path=relative_path(target, folder))
-
-    try:
-        images = {name: e.but(file=moved(e.file), scores=moved(e.scores)) for name, e in state.images.items()}
-    except OSError as error:
-        raise RtmError(f"Cannot save to {folder}: {error.strerror or error}. Pick another folder.") from error
-    imported = tuple(relative_path(watcher.folder / path, folder) for path in state.imported)
-    store = Store(folder, state.but(images=images, imported=imported))
-    store.change(lambda state: state)
-    with suppress(OSError):
-        if is_scratch(watcher.folder):
-            shutil.move(watcher.folder / "cache", folder)
-    return store
 
 
 def scratch_root() -> Path:

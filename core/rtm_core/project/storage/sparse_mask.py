@@ -54,6 +54,12 @@ class SparseMask(Record):
         """Names that change whenever the labels in a window do. Empty if it has none."""
         return tuple(self.patches[key].file.name for key in self.keys(plane, window) if key in self.patches)
 
+    def differing(self, other: "SparseMask") -> list[str]:
+        """The patches that are not the same in another mask of the image."""
+        return [
+            key for key in self.patches | other.patches if self.patches.get(key) != other.patches.get(key)
+        ]
+
     def pixels(self, key: str) -> Array:
         """A writable copy of one patch."""
         shape = self.place(key)[1].shape

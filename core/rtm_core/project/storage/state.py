@@ -11,9 +11,10 @@ from rtm_core.errors import RtmError
 from rtm_core.images.intensity import Ranges
 from rtm_core.images.source import ReadOptions
 from rtm_core.limits import MAX_PLANE_PIXELS, MAX_PLANES
-from rtm_core.project.storage.blobs import Blob, BlobField, digest
+from rtm_core.project.storage.blobs import Blob, BlobField, BlobSource, digest
 from rtm_core.project.storage.legend import Legend, Record
 from rtm_core.project.storage.sparse_mask import SparseMask
+from rtm_core.project.storage.steps import History
 from rtm_core.settings import FeatureSettings, ModelSettings
 
 FORMAT = 2
@@ -108,12 +109,15 @@ class State(Record):
     categories: dict[str, str] = Field(default_factory=dict)
     imported: tuple[str, ...] = ()
     """The files that labels came from, relative to the project. No export may replace them."""
+    folders: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The folders that images were added from, relative to the project, with the files seen in each."""
+    history: History = Field(default_factory=History)
 
     @classmethod
-    def parse(cls, text: bytes, path: Path) -> Self:
-        """Read the content of the project.json at `path`."""
+    def parse(cls, text: bytes, path: Path, known: Mapping[str, Blob] | None = None) -> Self:
+        """Read the content of the project.json at `path`. The `known` blobs need not be read again."""
         try:
-            state = cls.model_validate_json(text, context=path.parent)
+            state = cls.model_validate_json(text, context=BlobSource(path.parent, dict(known or {})))
         except ValidationError as error:
             first = error.errors()[0]
             if first["type"] != "json_invalid" and isinstance(fields := json.loads(text), dict):
@@ -127,7 +131,9 @@ class State(Record):
         return state.but(format=FORMAT)
 
     def blobs(self) -> dict[str, Blob]:
-        sparse_masks = (*self.labels.values(), *self.excluded.values())
+        """The label and model files, by name."""
+        items = (item for _, field in self if isinstance(field, dict) for item in field.values())
+        sparse_masks = (item for item in items if isinstance(item, SparseMask))
         blobs = [patch.file for sparse in sparse_masks for patch in sparse.patches.values()]
         blobs += [self.model.topics, self.model.extractor] if self.model else []
         return {blob.name: blob for blob in blobs}

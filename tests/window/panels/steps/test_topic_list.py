@@ -2,7 +2,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QTextDocument
 from qtpy.QtWidgets import QLineEdit
 
-from rtm_napari.layers.canvas import Canvas
+from rtm_napari.layers.undo import Undo
 from rtm_napari.panels.steps.topic_table import Column
 from rtm_napari.panels.steps.topics import TopicsPanel
 from rtm_napari.widgets import dialogs
@@ -72,9 +72,9 @@ def test_topics_are_moved_ignored_recoloured_merged_and_split(show, discovered, 
     assert [topic.ignored for topic in discovered.topics] == [True, True, False, False, False]
     hands.click(panel.ignore)
     assert not any(topic.ignored for topic in discovered.topics)
-    Canvas.of(controller).history.undo()
+    Undo.of(controller).undo()
     assert sum(topic.ignored for topic in discovered.topics) == 2
-    Canvas.of(controller).history.undo()
+    Undo.of(controller).undo()
     hands.settle()
     assert not any(topic.ignored for topic in discovered.topics)
     hands.click(panel.merge)
