@@ -58,6 +58,18 @@ def test_a_stroke_can_be_painted_again_after_undo_beside_another_process(small):
     assert small.labels("a").sum() == 50
 
 
+def test_a_retrain_that_is_no_step_keeps_redo_and_goes_back_with_the_last_edit(trained):
+    first = trained.state.model
+    trained.set_labels("scene_05", STROKE)
+    trained.set_labels("scene_06", STROKE)
+    trained.undo()
+    second = trained.apply(trained.snapshot().train(), own_step=False).record.topics
+    assert trained.redo().image == "scene_06" and trained.state.model == first
+    trained.undo()
+    assert trained.state.model.topics == second != first.topics and not trained.stale
+    assert trained.undo().image == "scene_05" and trained.state.model == first
+
+
 def test_a_step_holds_only_what_it_changed(tmp_path, write_image):
     for number in range(200):
         write_image(tmp_path / "images" / f"{number}.png", shape=(8, 8))
@@ -88,6 +100,17 @@ def test_a_damaged_step_is_named_and_stops_no_other_work(trained):
     trained.apply(trained.snapshot().discover(topics=3), own_step=False)
     trained.set_labels("scene_06", STROKE)
     assert [step.text for step in iter(trained.undo, None)] == ["Paint"]
+
+
+def test_undo_does_not_bring_back_a_damaged_file(small):
+    small.set_labels("a", STROKE)
+    next((small.folder / "labels").iterdir()).write_text("oops")
+    project = Project.open(small.folder)
+    project.clear_labels(["a"])
+    with pytest.raises(RtmError, match="damaged"):
+        project.undo()
+    project.set_labels("b", STROKE)
+    assert Project.open(small.folder).labelled == ("b",)
 
 
 def test_a_new_field_of_the_state_follows_undo(small):

@@ -1,5 +1,7 @@
 """Layers that are open already, stacks, channels and huge images."""
 
+from functools import partial
+
 import dask.array
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from qtpy.QtCore import Qt
 from rtm_core import Project
 from rtm_core.images.window import Window
 from rtm_core.progress import silent
+from rtm_core.project.insight import uncertainty_map
 from rtm_napari.controller.controller import WHOLE_PIXELS
 from rtm_napari.layers import frames
 from rtm_napari.layers.canvas import Canvas
@@ -128,8 +131,22 @@ def test_a_stack_follows_the_sliders(user, classic, picture, tmp_path):
     user.click(user.steps.bar.undo)
     assert not project.labelled and user.viewer.dims.current_step[0] == 1
 
+    user.viewer.layers["My labels"].mode = "polygon"
+    for corner in ((20, 20), (20, 80), (80, 50)):
+        user.drag(corner)
+    user.viewer.dims.set_current_step(0, 0)
+    user.settle()
+    assert user.layer("My labels")[:, 40, 50].tolist() == [0, 1]
+    assert not user.viewer.layers["My labels"].get_value((0, 40, 50))
+
+    Canvas.of(user.controller).overlays.show("Uncertainty", uncertainty_map, "image")
     user.name_topic(1, "sky")
-    for name, predicted in (("Topics", project.topic_map), ("Classes", project.class_map)):
+    unsure = partial(uncertainty_map, project.snapshot(), window=Window.whole(project.shape("stack")))
+    for name, predicted in (
+        ("Topics", project.topic_map),
+        ("Classes", project.class_map),
+        ("Uncertainty", unsure),
+    ):
         (saved,) = user.viewer.layers[name].save(str(tmp_path / f"{name}.tif"))
         assert np.array_equal(tifffile.imread(saved), [predicted("stack", 0), predicted("stack", 1)])
 

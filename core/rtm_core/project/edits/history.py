@@ -96,7 +96,11 @@ def _follow(step: Step, state: State, folder: Path) -> tuple[State, Step]:
         other = state.but(**{name: getattr(parsed, name) for name in names})
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise step.unusable() from error
-    return other, Step.of(step.text, _changes(other, state), state.blobs())
+    present = state.blobs()
+    for name, blob in other.blobs().items():
+        if name not in present:
+            blob.read()  # A state whose file was damaged could not be saved.
+    return other, Step.of(step.text, _changes(other, state), present)
 
 
 def _changes(start: State, end: State) -> list[Change]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rtm_core.atomic import atomic_write
+from rtm_core.atomic import atomic_write, remove_leftovers
 from rtm_core.errors import RtmError
 from rtm_core.project.storage.difference import Change
 from rtm_core.project.storage.file_watcher import relative_path
@@ -63,6 +63,7 @@ def _copy(copies: dict[str, Path], folder: Path) -> None:
             raise RtmError(f"{folder / name} exists already. Pick an empty folder.")
     with atomic_write(marker) as temporary:
         temporary.write_text(json.dumps([*earlier, *copies]), "ascii")
+    remove_leftovers([marker, *(folder / name for name in copies)])
     for name, source in copies.items():
         if source.is_dir():
             shutil.copytree(source, own(folder, name), dirs_exist_ok=True)

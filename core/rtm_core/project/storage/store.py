@@ -81,7 +81,7 @@ class Store:
 
     def whereabouts(self) -> Path:
         """The folder, under its new name if it or a folder above it has been renamed."""
-        if self._identity is not None:
+        if self._identity is not None and self._identity.st_ino:
             for renamed in (self.folder, *self.folder.parents):
                 rest = self.folder.relative_to(renamed)
                 with suppress(OSError):
