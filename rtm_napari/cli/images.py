@@ -86,6 +86,7 @@ def remove(folder: Folder, names: Names) -> None:
     project = open_project(folder)
     project.remove_images(names)
     say(f"Removed {count(len(set(names)), 'image')}; {count(len(project.images), 'image')} left.")
+    say("`rtm undo` brings them back with their labels.")
 
 
 def relink(

@@ -249,7 +249,6 @@ def test_save_as_replaces_no_file_of_the_users(tmp_path):
     assert theirs.read_text() == "mine"
 
 
-@pytest.mark.filterwarnings("ignore:flock not supported")
 @pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
 def test_a_file_system_without_locks_is_saved_to(small, monkeypatch, code):
     def refuse(*arguments):

@@ -203,9 +203,10 @@ class Store:
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             try:
-                held = FileLock(own(self.folder, LOCK)).acquire(LOCK_SECONDS)
-            except (OSError, NotImplementedError) as error:
-                if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+                # filelock's own fallback would take a .lock from another file system for a held one.
+                held = FileLock(own(self.folder, LOCK), fallback_to_soft=False).acquire(LOCK_SECONDS)
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
                     raise
                 held = SoftFileLock(own(self.folder, MARKER_LOCK)).acquire(LOCK_SECONDS)
         except Timeout as error:

@@ -139,7 +139,7 @@ def test_naparis_menus_open_a_sample_and_a_project(user, classic, project):
     user.settle()
     assert len(user.project.images) >= 12 and user.project.is_scratch
     assert [layer.name for layer in user.viewer.layers] == ["scene_01", "Region borders", "My labels"]
-    user.viewer.open(project.folder, plugin="rtm-napari")
+    user.viewer.open(project.folder / "project.json", plugin="rtm-napari")
     user.settle()
     assert user.project.folder == project.folder
 
