@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rtm_core.progress import Progress, silent
 
@@ -20,11 +20,38 @@ MAX_THREADS = 16
 _thread = threading.local()
 
 
+def _asked_threads() -> int:
+    """RTM_THREADS, or 0 if it names no number."""
+    asked = os.environ.get("RTM_THREADS", "")
+    return int(asked) if asked.isdecimal() else 0
+
+
+@cache
+def _limit_libraries() -> None:
+    """Hold BLAS and OpenCV to RTM_THREADS, which outside our pools they would know nothing of.
+
+    OpenCV's pool cannot be resized while any thread uses it, so it stays at the one thread that is right
+    beside ours.
+    """
+    if asked := _asked_threads():
+        import cv2
+
+        cv2.setNumThreads(1)
+        _limit_blas(asked)
+
+
+def _limit_blas(threads: int) -> Any:
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own, and only loaded ones can be limited.
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(threads)
+
+
 @cache
 def cores() -> int:
     """The threads to use: RTM_THREADS, or the cores that this process may run on."""
-    if (asked := os.environ.get("RTM_THREADS", "")).isdecimal() and int(asked):
-        return int(asked)
+    if asked := _asked_threads():
+        return asked
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(allowed or 1, MAX_THREADS)
 
@@ -37,12 +64,10 @@ class _SerialLibraries:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        import scipy.linalg  # noqa: F401  It has a BLAS of its own, and only loaded ones can be limited.
-        from threadpoolctl import threadpool_limits
-
+        _limit_libraries()
         with self._lock:
             if not self._users:
-                self._limits.enter_context(threadpool_limits(1))
+                self._limits.enter_context(_limit_blas(1))
             self._users += 1
         try:
             yield
@@ -71,6 +96,7 @@ def map_in_order(
     function: Callable[[T], R], items: Sequence[T], progress: Progress = silent, stage: str = ""
 ) -> Iterator[R]:
     """`map` on all cores, a few items ahead of the consumer. Progress is reported in the caller's thread."""
+    _limit_libraries()
     progress(stage, 0, len(items))
     serial = len(items) < 2 or cores() == 1 or getattr(_thread, "pooled", False)
     with closing((function(item) for item in items) if serial else _pooled(function, items)) as results:

@@ -1,9 +1,9 @@
 """Felzenszwalb and Huttenlocher's graph segmentation, with a smallest and a largest region size."""
 
 import numpy as np
-from numba import njit
 
 from rtm_core.arrays import Array
+from rtm_core.compiled import compiled
 
 FOUR_NEIGHBOURS = np.array([[0, -1], [-1, 0]])
 EIGHT_NEIGHBOURS = np.array([[0, -1], [-1, 0], [-1, -1], [-1, 1]])
@@ -35,7 +35,7 @@ def felzenszwalb(
     return _number(parents, valid.ravel()).reshape(height, width)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _edge_strengths(image: Array, valid: Array, steps: Array, gain: float) -> Array:
     height, width, channels = image.shape
     strengths = np.full((len(steps), height, width), _ABSENT, np.uint16)
@@ -51,7 +51,7 @@ def _edge_strengths(image: Array, valid: Array, steps: Array, gain: float) -> Ar
     return strengths
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sort_edges(strengths: Array) -> tuple[Array, Array]:
     """Edges as 4 × pixel + step, weakest first, and where each strength starts among them.
 
@@ -76,7 +76,7 @@ def _sort_edges(strengths: Array) -> tuple[Array, Array]:
     return edges, starts
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _root(parents: Array, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -84,7 +84,7 @@ def _root(parents: Array, node: int) -> int:
     return node
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _unite(parents: Array, sizes: Array, a: int, b: int) -> int:
     if sizes[a] < sizes[b]:
         a, b = b, a
@@ -93,7 +93,7 @@ def _unite(parents: Array, sizes: Array, a: int, b: int) -> int:
     return a
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _join(
     edges: Array, starts: Array, offsets: Array, pixels: int, scale: float, min_size: int, max_size: int
 ) -> Array:
@@ -128,7 +128,7 @@ def _join(
     return parents
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _number(parents: Array, valid: Array) -> Array:
     regions = np.full(len(parents), -1, np.int32)
     count = 0

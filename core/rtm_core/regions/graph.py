@@ -1,9 +1,9 @@
 """Sizes, centres and shared borders of the regions in a region map."""
 
 import numpy as np
-from numba import njit
 
 from rtm_core.arrays import Array, Arrays
+from rtm_core.compiled import compiled
 from rtm_core.regions.table import RegionTable
 
 
@@ -15,7 +15,7 @@ def tabulate(regions: Array, features: Arrays) -> RegionTable:
     return RegionTable(sizes, centres, pairs, borders, features)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _moments(regions: Array, count: int) -> tuple[Array, Array]:
     height, width = regions.shape
     sizes = np.zeros(count, np.int32)
@@ -34,7 +34,7 @@ def _moments(regions: Array, count: int) -> tuple[Array, Array]:
     return sizes, centres
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _shared_borders(regions: Array, count: int) -> tuple[Array, Array]:
     """Each region keeps a linked list of its lower-numbered neighbours."""
     height, width = regions.shape

@@ -1,12 +1,12 @@
 """Averaging features over regions."""
 
 import numpy as np
-from numba import njit
 
 from rtm_core.arrays import Array
+from rtm_core.compiled import compiled
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def region_means(regions: Array, count: int, values: Array) -> Array:
     """The mean (R, C) of per-pixel values (H, W, C) in each region."""
     sums = np.zeros((count, values.shape[2]), np.float32)
@@ -24,7 +24,7 @@ def region_means(regions: Array, count: int, values: Array) -> Array:
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def grid_means(regions: Array, count: int, grid: Array) -> Array:
     """The mean (R, C) in each region of a coarse grid (h, w, C), as if enlarged bilinearly to the image.
 
@@ -72,7 +72,7 @@ def grid_means(regions: Array, count: int, grid: Array) -> Array:
     return sums
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _spans(pixels: int, cells: int) -> tuple[Array, Array]:
     """The first pixel past each cell's centre, and how far each pixel lies towards the next centre."""
     starts = np.full(cells + 1, pixels, np.int64)

@@ -1,9 +1,9 @@
 """From probabilities per region to a label per pixel, following the image's edges."""
 
 import numpy as np
-from numba import njit
 
 from rtm_core.arrays import Array
+from rtm_core.compiled import compiled
 from rtm_core.regions.pooling import region_means
 from rtm_core.settings import Settings
 
@@ -62,7 +62,7 @@ def _falloff(guide: Array, tolerance: float) -> Array:
     return np.exp(-np.minimum(np.arange(3 * 255 + 1) / (tolerance * step), 30)).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _gather(
     regions: Array,
     guide: Array,
@@ -86,7 +86,7 @@ def _gather(
                 out[k] += weight * probabilities[region, k]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _choose(scores: Array, owners: Array, totals: Array) -> int:
     totals[:] = 0
     for k in range(len(scores)):
@@ -100,7 +100,7 @@ def _choose(scores: Array, owners: Array, totals: Array) -> int:
     return best
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _vote(
     regions: Array,
     guide: Array,
@@ -137,7 +137,7 @@ def _vote(
     return labels
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _blend(
     regions: Array, guide: Array, probabilities: Array, taps: Array, colours: Array, falloff: Array
 ) -> Array:

@@ -5,9 +5,9 @@ Each function gives one descriptor for every `STEP` × `STEP` pixels, of a patch
 
 import cv2
 import numpy as np
-from numba import njit
 
 from rtm_core.arrays import Array
+from rtm_core.compiled import compiled
 
 STEP = 4
 _HUES = 36
@@ -57,7 +57,7 @@ def _compressed(values: Array, knee: float) -> Array:
     return values / np.sqrt(np.abs(values) + np.float32(knee))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _angle_cells(weights: Array, angles: Array, bins: int, side: int) -> Array:
     """Histograms (h + 1, w + 1, bins) at every `side` pixels, interpolated in place and in angle."""
     height, width = angles.shape
@@ -84,7 +84,7 @@ def _angle_cells(weights: Array, angles: Array, bins: int, side: int) -> Array:
     return cells
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _sift_windows(cells: Array, stride: int, flat: float) -> Array:
     """Join and normalise 4 × 4 blocks of orientation histograms, `stride` cells apart."""
     rows, columns = (cells.shape[0] - 4) // stride + 1, (cells.shape[1] - 4) // stride + 1

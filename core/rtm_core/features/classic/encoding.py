@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numba import njit
 
 from rtm_core.arrays import Array
+from rtm_core.compiled import compiled
 from rtm_core.features.classic.codebooks import quantise
 from rtm_core.features.classic.descriptors import grid_shape
 
@@ -42,7 +42,7 @@ def _averager(have: int, want: int, blur: float) -> Array:
     return cv2.GaussianBlur(shares, (1, 0), 0, sigmaY=blur, borderType=cv2.BORDER_REFLECT) if blur else shares
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _blur_across(field: Array) -> Array:
     sums = np.zeros_like(field)
     for row in range(field.shape[0]):
@@ -55,7 +55,7 @@ def _blur_across(field: Array) -> Array:
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def signed_roots(field: Array) -> Array:
     """Each cell's signed square roots, at unit length. Roots keep one texture from drowning the rest."""
     for row in range(field.shape[0]):
@@ -69,7 +69,7 @@ def signed_roots(field: Array) -> Array:
     return field
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _add_residuals(field: Array, grid: Array, words: Array, centres: Array) -> None:
     height, width = field.shape[:2]
     rows, columns, depth = grid.shape

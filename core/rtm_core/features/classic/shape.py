@@ -1,9 +1,9 @@
 """The outline of each region, as a histogram of its Freeman chain code."""
 
 import numpy as np
-from numba import njit
 
 from rtm_core.arrays import Array
+from rtm_core.compiled import compiled
 
 _DOWN = np.array([0, -1, -1, -1, 0, 1, 1, 1])
 _RIGHT = np.array([1, 1, 0, -1, -1, -1, 0, 1])
@@ -15,7 +15,7 @@ def chain_codes(regions: Array, count: int) -> Array:
     return _walk(np.pad(regions, 1, constant_values=-1), count)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _walk(regions: Array, count: int) -> Array:
     codes, seen = np.zeros((count, 8), np.int32), np.zeros(count, np.bool_)
     for top in range(regions.shape[0]):
@@ -35,7 +35,7 @@ def _walk(regions: Array, count: int) -> Array:
     return codes
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _next_code(regions: Array, y: int, x: int, last: int) -> int:
     """The step along the outline after `last`; −1 from a region of one pixel."""
     for turn in range(8):

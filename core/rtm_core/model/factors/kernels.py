@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csc_array, csr_array
 
 from rtm_core.arrays import Array
+from rtm_core.compiled import compiled
 from rtm_core.model.batch import Batch
 from rtm_core.model.space import Space
 from rtm_core.numerics import gaussian
@@ -53,7 +53,7 @@ def _by_word(kernel: Kernel, batch: Batch) -> csc_array:
     return kernel._histograms(batch).tocsc()
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _intersect(
     row_starts: Array,
     words: Array,
