@@ -1,4 +1,4 @@
-"""Install rtm-napari into .venv and start it. Needs only Python 3.11 or later.
+"""Install rtm-napari into .venv and start it. Needs only Python 3.11 to 3.14.
 
 python start.py [FOLDER]       open napari on the sample, or on a folder of images or a project
 python start.py test [ARGS]    run the tests; ARGS go to pytest
@@ -19,6 +19,9 @@ ENVIRONMENT = ROOT / ".venv"
 SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 RTM = SCRIPTS / ("rtm.exe" if os.name == "nt" else "rtm")
+
+OLDEST, NEWEST = (3, 11), (3, 14)
+"""The Pythons for which onnxruntime has builds."""
 
 WINDOW_PACKAGES = [
     *("libgl1", "libegl1", "libglx-mesa0", "libgl1-mesa-dri", "libglib2.0-0", "libdbus-1-3"),
@@ -78,18 +81,37 @@ def install_system_packages(wanted):
     run(*apt, "install", "-y", "--no-install-recommends", *missing)
 
 
+def made_by_this_python():
+    """Whether .venv was made for this version, and still runs this very Python. An upgrade breaks either."""
+    try:
+        made_for = re.search(
+            r"^version\w* = (\d+)\.(\d+)", (ENVIRONMENT / "pyvenv.cfg").read_text("utf-8"), re.M
+        )
+        runs = subprocess.check_output([PYTHON, "-c", "import sys; print(sys.version)"], text=True)
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    return (
+        bool(made_for)
+        and tuple(map(int, made_for.groups())) == sys.version_info[:2]
+        and runs.strip() == sys.version
+    )
+
+
 def install(extra):
     """Install the checkout with an extra, unless that was done for this pyproject.toml in this place."""
     stamp = ENVIRONMENT / f"installed-{extra}"
     digest = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
-    if PYTHON.exists() and stamp.exists() and stamp.read_text() == digest:
+    usable = made_by_this_python()
+    if usable and stamp.exists() and stamp.read_text() == digest:
         return
     print(f"Installing into {ENVIRONMENT}. The first time takes a few minutes.", flush=True)
-    if not PYTHON.exists():
+    if not usable:
         venv.create(ENVIRONMENT, clear=True, symlinks=os.name != "nt")
     if not any(SCRIPTS.glob("pip*")):
         run(PYTHON, "-m", "ensurepip", "--default-pip", stdout=subprocess.DEVNULL)
-    run(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "-e", f".[{extra}]", cwd=ROOT)
+    # An older wheel is better than a newer release that would have to be compiled here.
+    pip = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--prefer-binary"]
+    run(*pip, "-e", f".[{extra}]", cwd=ROOT)
     stamp.write_text(digest)
 
 
@@ -110,9 +132,17 @@ def run_app(arguments):
     run(RTM, "open", *arguments)
 
 
+def check_python():
+    """Stop here, rather than after minutes of pip, if onnxruntime has no build for this Python."""
+    bits = 64 if sys.maxsize > 2**32 else 32
+    if not OLDEST <= sys.version_info[:2] <= NEWEST or sys.implementation.name != "cpython" or bits != 64:
+        wanted = "{}.{} to {}.{}".format(*OLDEST, *NEWEST)
+        found = "{}-bit {} {}.{}".format(bits, sys.implementation.name, *sys.version_info[:2])
+        sys.exit(f"rtm-napari needs 64-bit Python {wanted}, and this is {found}. Run start.py with another.")
+
+
 def main(arguments):
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"rtm-napari needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    check_python()
     if arguments[:1] in (["-h"], ["--help"]):
         print(__doc__)
     elif arguments[:1] == ["test"]:

@@ -1,10 +1,13 @@
 """start.py's decisions, with the commands that it would run recorded instead."""
 
 import importlib.util
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+CHECK_OUTPUT = subprocess.check_output
 DPKG_LISTING = "installed libgl1 \ninstalled libglib2.0-0t64 libglib2.0-0 (= 2.80)\nconfig-files xvfb \n"
 
 
@@ -33,17 +36,53 @@ def test_without_the_right_to_install_the_line_is_printed(start):
     assert start.commands == []
 
 
-def test_installing_is_repeated_only_when_the_requirements_change(start, tmp_path):
-    start.ROOT = start.ENVIRONMENT = start.SCRIPTS = tmp_path
-    start.PYTHON = tmp_path / "python"
-    for name in ("python", "pip", "pyproject.toml"):
-        (tmp_path / name).touch()
+@pytest.fixture
+def checkout(start, tmp_path, monkeypatch):
+    """An empty checkout, in which .venv is really made."""
+    monkeypatch.setattr(subprocess, "check_output", CHECK_OUTPUT)
+    for name in ("ENVIRONMENT", "SCRIPTS", "PYTHON", "ROOT"):
+        setattr(start, name, tmp_path / getattr(start, name).relative_to(start.ROOT))
+    (tmp_path / "pyproject.toml").touch()
+    return tmp_path
+
+
+def installs(start):
+    return [command for command in start.commands if "install" in command]
+
+
+@pytest.mark.parametrize("change", ["made for another version", "runs another build", "runs nothing"])
+def test_an_environment_of_another_python_is_made_again(start, checkout, monkeypatch, change):
+    start.install("gui")
+    (start.ENVIRONMENT / "old").touch()
+    if change == "made for another version":
+        (start.ENVIRONMENT / "pyvenv.cfg").write_text("version = 3.9.2\n")
+    elif change == "runs another build":
+        monkeypatch.setattr(subprocess, "check_output", lambda *_, **__: "3.12.1 (another)")
+    else:
+        start.PYTHON.unlink()
+    start.install("gui")
+    assert len(installs(start)) == 2
+    assert not (start.ENVIRONMENT / "old").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("version_info", (3, 15)), ("version_info", (3, 10)), ("maxsize", 2**31 - 1)]
+)
+def test_a_python_that_onnxruntime_lacks_is_refused(start, monkeypatch, name, value):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"64-bit Python 3\.11 to 3\.14"):
+        patch.setattr(sys, name, value)
+        start.main([])
+    assert start.commands == []
+
+
+def test_installing_is_repeated_only_when_the_requirements_change(start, checkout):
     start.install("gui")
     start.install("gui")
-    assert [command[-1] for command in start.commands] == [".[gui]"]
-    (tmp_path / "pyproject.toml").write_text("changed")
+    [command] = installs(start)
+    assert command[-3:] == ("--prefer-binary", "-e", ".[gui]")
+    (checkout / "pyproject.toml").write_text("changed")
     start.install("gui")
-    assert len(start.commands) == 2
+    assert len(installs(start)) == 2
 
 
 @pytest.mark.parametrize(("screen", "virtual"), [(True, False), (False, True)])
