@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from rtm_core.errors import RtmError
+from rtm_core.features.deep.weights import given_weights, offer_weights
 from rtm_core.parallel import one_core
 from rtm_core.progress import Progress, silent
 
@@ -31,7 +33,7 @@ def map_on_cluster(
 
         # A task, unlike scattered data, can be made again when the worker that holds it dies.
         held = client.submit(_same, shared, pure=False)
-        futures = client.map(partial(_run, job), items, shared=held, pure=False)
+        futures = client.map(partial(_run, job, given_weights()), items, shared=held, pure=False)
         progress(stage, 0, len(items))
         for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
             try:
@@ -68,6 +70,7 @@ def _same(shared: S) -> S:
     return shared
 
 
-def _run(job: Callable[[S, T], R], item: T, shared: S) -> R:
+def _run(job: Callable[[S, T], R], weights: Path | None, item: T, shared: S) -> R:
+    offer_weights(weights)
     with one_core():
         return job(shared, item)

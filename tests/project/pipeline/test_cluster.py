@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from rtm_core import Project, RtmError, cluster
+from rtm_core.project.storage.cache import DiskCache
 from rtm_napari.cli.app import main
 
 distributed = pytest.importorskip("distributed")
@@ -52,3 +53,9 @@ def test_an_address_with_no_scheduler_is_named(small, monkeypatch):
         address = "tcp://{}:{}".format(*ours.getsockname())
         with pytest.raises(RtmError, match=f"No dask scheduler answers at {address}"):
             small.prepare(scheduler=address)
+
+
+def test_a_cache_file_that_nfs_remembers_as_missing_is_found(small, monkeypatch):
+    monkeypatch.setattr(DiskCache, "has", lambda self, key: False)
+    assert small.prepare() == {}
+    assert len(list((small.folder / "cache").glob("*-*.npz"))) == 3

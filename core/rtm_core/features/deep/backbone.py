@@ -1,7 +1,10 @@
 """DINOv2 patch features of an image of any size."""
 
-from functools import cache, lru_cache
+import logging
+import os
+from functools import cache, lru_cache, partial
 from itertools import product
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -10,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from rtm_core.arrays import Array
-from rtm_core.features.deep.weights import ensure_weights, graph_path, positions_path
+from rtm_core.features.deep.weights import ensure_weights, graph_path, positions_path, rebuild_network
 
 PATCH = 14
 _WIDTH = 384
@@ -26,59 +29,89 @@ _GPU_PROVIDERS = {
     "ROCMExecutionProvider": "ROCm",
     "DmlExecutionProvider": "DirectML",
 }
-_opening, _on_gpu = Lock(), Lock()
+_log = logging.getLogger(__name__)
+
+
+@cache
+def runtime() -> Any:
+    """The onnxruntime module. Import it nowhere else: its telemetry starts on import, unless turned off."""
+    private = os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1") == "1"
+    import onnxruntime
+
+    if private:  # The variable does not reach Windows' own tracing, nor a copy that was imported earlier.
+        onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+class _Network:
+    """Runs on a GPU if there is one, and on the CPU from the first time that the GPU fails."""
+
+    def __init__(self) -> None:
+        self.gpus = [name for name in _GPU_PROVIDERS if name in runtime().get_available_providers()]
+        self._gpu_session: Any = None
+        self._cpu_session: Any = None
+        self._lock = Lock()
+
+    def run(self, patches: Array) -> Array:
+        with self._lock:  # DirectML allows one run at a time.
+            ensure_weights()
+            inputs = {
+                "patches": patches.reshape(1, -1, patches.shape[2]),
+                "positions": _positions(*patches.shape[:2]),
+            }
+            if self.gpus:
+                try:
+                    return self._on_gpu().run(None, inputs)[0][0]
+                except Exception as error:  # onnxruntime's errors have no base class of their own.
+                    _log.warning("The GPU failed, so the network runs on the CPU: %s", error)
+                    self.gpus, self._gpu_session = [], None
+            self._cpu_session = self._cpu_session or _session(graph_path(True), [])
+        return self._cpu_session.run(None, inputs)[0][0]
+
+    def _on_gpu(self) -> Any:
+        if self._gpu_session is None:
+            if "CUDAExecutionProvider" in self.gpus:
+                runtime().preload_dlls()  # Finds the CUDA and cuDNN that pip installed.
+            self._gpu_session = _session(graph_path(False), self.gpus)
+            self._gpu_session.disable_fallback()  # Its own would keep the slow float graph on the CPU.
+            self.gpus = [name for name in self._gpu_session.get_providers() if name in self.gpus]
+            if not self.gpus:
+                raise RuntimeError("its driver did not load")
+        return self._gpu_session
+
+
+def _session(graph: Path, gpus: list[str]) -> Any:
+    """A damaged graph is built again. On a GPU, only a file that does not parse is the graph's fault."""
+    errors = runtime().capi.onnxruntime_pybind11_state
+    damage = (errors.InvalidProtobuf, *(() if gpus else (errors.Fail, errors.InvalidArgument)))
+    options = runtime().SessionOptions()
+    options.intra_op_num_threads = 1  # Images run side by side instead.
+    options.enable_mem_pattern = False
+    start = partial(runtime().InferenceSession, graph, options, [*gpus, "CPUExecutionProvider"])
+    try:
+        return start()
+    except damage:
+        rebuild_network()
+        return start()
+
+
+_starting = Lock()
+_the_network = cache(_Network)
+
+
+def _network() -> _Network:
+    with _starting:
+        return _the_network()
 
 
 def device() -> str:
     """The name of what runs the network, or will."""
-    providers = _open().get_providers() if _open.cache_info().currsize else _gpu_providers()
-    return next((_GPU_PROVIDERS[name] for name in providers if name in _GPU_PROVIDERS), "CPU")
-
-
-def _gpu_providers() -> list[str]:
-    import onnxruntime
-
-    return [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]
-
-
-@cache
-def _open() -> Any:
-    from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidProtobuf
-
-    ensure_weights()
-    try:
-        return _session()
-    except (Fail, InvalidArgument, InvalidProtobuf):
-        graph_path(True).unlink()  # The cache is damaged.
-        ensure_weights()
-        return _session()
-
-
-def _session() -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # Images run side by side instead.
-    options.enable_mem_pattern = False
-    if gpus := _gpu_providers():
-        session = onnxruntime.InferenceSession(graph_path(False), options, [*gpus, "CPUExecutionProvider"])
-        if session.get_providers()[0] in gpus:  # A provider whose driver is missing drops out here.
-            return session
-    return onnxruntime.InferenceSession(graph_path(True), options, ["CPUExecutionProvider"])
+    return next((_GPU_PROVIDERS[name] for name in _network().gpus), "CPU")
 
 
 def run_network(patches: Array) -> Array:
     """The tokens (5 + h × w, 384) of a grid of standardised patches (h, w, 588)."""
-    with _opening:
-        session = _open()
-    inputs = {
-        "patches": patches.reshape(1, -1, patches.shape[2]),
-        "positions": _positions(*patches.shape[:2]),
-    }
-    if session.get_providers()[0] not in _GPU_PROVIDERS:
-        return session.run(None, inputs)[0][0]
-    with _on_gpu:  # DirectML allows one run at a time.
-        return session.run(None, inputs)[0][0]
+    return _network().run(patches)
 
 
 @lru_cache(64)

@@ -46,9 +46,10 @@ class Documents:
         key = self.key(tile)
         return self.files.workspace.prepared.get(key, lambda: self._load_or_prepare(tile, key))
 
-    def store(self, tile: Tile) -> None:
-        """See that a tile is in the disk cache, also if memory has kept it since that was cleared."""
-        key, disk, prepared = self.key(tile), self.files.workspace.disk, self.prepared(tile)
+    def store(self, tile: Tile, key: str) -> None:
+        """See that a tile is in the disk cache under its key, also if only memory has kept it."""
+        disk, prepared = self.files.workspace.disk, self.prepared(tile)
+        self._check_unchanged(tile, key)
         if not disk.has(key):
             disk.save(key, prepared.to_arrays())
 
@@ -84,15 +85,15 @@ class Documents:
         if cached := disk.load(key, Prepared.from_arrays):
             return cached
         prepared = self.extractor.prepare(self.files.pixels(tile), self.files.scores(tile))
-        if self.key(tile) != key:
-            raise UnreadableImage(f"{self.files.source(tile.image).path} changed while in use. Try again.")
+        self._check_unchanged(tile, key)
         if disk.project:
             disk.save(key, prepared.to_arrays())
         return prepared
 
+    def _check_unchanged(self, tile: Tile, key: str) -> None:
+        if self.key(tile) != key:
+            raise self.files.changed_in_use(tile.image)
 
-if TYPE_CHECKING:
-    from rtm_core.features.extractor import Extractor
 
 SAMPLE_TILES = 32
 

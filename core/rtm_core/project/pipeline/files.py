@@ -123,7 +123,11 @@ class Files:
     def pixels(self, tile: Tile) -> Array:
         """(H, W, C) over the padded tile, NaN where there is no data or the user excluded it."""
         try:
-            pixels = self.source(tile.image).read(tile.plane, tile.padded)
+            source = self.source(tile.image)
+            inside = tile.padded.intersection(Window.whole(source.shape)) == tile.padded
+            if tile.plane >= source.planes or not inside:
+                raise self.changed_in_use(tile.image)
+            pixels = source.read(tile.plane, tile.padded)
         except RtmError as error:
             self.note_damage(tile.image, str(error))
             raise UnreadableImage(str(error)) from error
@@ -151,6 +155,10 @@ class Files:
         return np.divide(
             values, np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1, dtype=np.float32
         )
+
+    def changed_in_use(self, name: str) -> UnreadableImage:
+        path = self.workspace.watcher.path(self.recorded(name).file)
+        return UnreadableImage(f"{path} changed while in use. Try again.")
 
     def note_damage(self, name: str, reason: str) -> None:
         watcher, file = self.workspace.watcher, self.recorded(name).file

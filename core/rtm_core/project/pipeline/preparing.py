@@ -1,5 +1,7 @@
 """Preparing a whole collection, here or on a cluster. What is cached is not done again, so it resumes."""
 
+from functools import partial
+
 from rtm_core.errors import RtmError
 from rtm_core.images.raster import UnreadableImage
 from rtm_core.parallel import map_in_order
@@ -15,19 +17,19 @@ def prepare(segmenter: Segmenter, progress: Progress, scheduler: str | None) -> 
     documents = data.documents
     # Copies of one image share a key.
     todo = dict(zip(data.corpus.keys, data.tiles, strict=True))
-    tiles = [tile for key, tile in todo.items() if not workspace.disk.has(key)]
-    if not tiles:
+    keys = {tile: key for key, tile in todo.items() if not workspace.disk.has(key)}
+    if not keys:
         return
     if scheduler:
         from rtm_core.cluster import map_on_cluster
 
-        results = map_on_cluster(scheduler, _prepare_tile, documents, tiles, progress, PREPARING)
+        results = map_on_cluster(scheduler, _prepare_tile, documents, list(keys.items()), progress, PREPARING)
     else:
-        results = map_in_order(lambda tile: _prepare_tile(documents, tile), tiles, progress, PREPARING)
+        results = map_in_order(partial(_prepare_tile, documents), list(keys.items()), progress, PREPARING)
     for tile, problem in results:
         if problem:
             documents.files.note_damage(tile.image, problem)
-        elif not workspace.disk.has(documents.key(tile)):
+        elif not workspace.disk.has_from_elsewhere(keys[tile]):
             shared = ", and that the cluster's workers share it" if scheduler else ""
             raise RtmError(
                 f"Cannot write to {workspace.folder / 'cache'}. Check that it has space, that it is "
@@ -41,9 +43,10 @@ def prepare(segmenter: Segmenter, progress: Progress, scheduler: str | None) -> 
     workspace.disk.prune([documents.prefix, *in_use])
 
 
-def _prepare_tile(documents: Documents, tile: Tile) -> tuple[Tile, str | None]:
+def _prepare_tile(documents: Documents, planned: tuple[Tile, str]) -> tuple[Tile, str | None]:
+    tile, key = planned
     try:
-        documents.store(tile)
+        documents.store(tile, key)
     except UnreadableImage as error:
         return tile, str(error)
     return tile, None

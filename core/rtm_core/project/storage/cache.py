@@ -51,6 +51,14 @@ class DiskCache:
     def has(self, key: str) -> bool:
         return self.project is not None and (self.project / "cache" / f"{key}.npz").is_file()
 
+    def has_from_elsewhere(self, key: str) -> bool:
+        """As `has`, for what another machine just wrote. NFS remembers a miss until the folder is listed."""
+        if self.project is None:
+            return False
+        with suppress(OSError):
+            return self.has(key) or any(path.stem == key for path in (self.project / "cache").iterdir())
+        return False
+
     def load(self, key: str, build: Callable[[Arrays], T], prefix: str = "") -> T | None:
         """What `build` makes of the arrays whose names start with `prefix`; None if absent or damaged."""
         if self.project is None or not self.has(key):
