@@ -1,6 +1,6 @@
 """Pixels with any number of channels, in the forms that regions, filters and the backbone take."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +9,8 @@ import numpy as np
 from rtm_core.arrays import Array
 
 _SMOOTHING = 0.7
+_OPENCV_CHANNELS = 128
+"""The most that OpenCV takes for the channels of one image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,13 @@ def is_picture(pixels: Array) -> bool:
     return pixels.shape[2] in (1, 3)
 
 
+def each_channel(operation: Callable[..., Array], image: Array, *arguments: object) -> Array:
+    """An OpenCV operation that treats channels apart, on an image (H, W, C) with any number of them."""
+    starts = range(0, image.shape[2], _OPENCV_CHANNELS)
+    parts = [operation(image[..., start : start + _OPENCV_CHANNELS], *arguments) for start in starts]
+    return np.dstack(parts) if parts[1:] else np.atleast_3d(parts[0])
+
+
 def views_of(pixels: Array, mixer: Array | None = None) -> Views:
     """`pixels` is (H, W, C) in 0..1, with NaN for no data. Without a `mixer`, false colour is grey."""
     pixels = np.ascontiguousarray(pixels, np.float32)
@@ -41,7 +50,7 @@ def views_of(pixels: Array, mixer: Array | None = None) -> Views:
             pixels.mean(2, keepdims=True).repeat(3, 2) if mixer is None else pixels @ mixer[:-1] + mixer[-1]
         )
         rgb, planes = mixed.clip(0, 1), pixels * 100
-    return Views(valid, rgb, cv2.GaussianBlur(planes, (5, 5), _SMOOTHING), is_picture(pixels))
+    return Views(valid, rgb, each_channel(cv2.GaussianBlur, planes, (5, 5), _SMOOTHING), is_picture(pixels))
 
 
 def fit_mixer(images: Iterable[Array]) -> Array:

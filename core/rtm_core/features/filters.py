@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays
-from rtm_core.features.channels import Views
+from rtm_core.features.channels import Views, each_channel
 from rtm_core.regions.pooling import grid_means, region_means
 
 _TEXTURE_PLANES = 8
@@ -25,7 +25,7 @@ def filter_bank(views: Views, regions: Array) -> Arrays:
     pyramid, count = [views.planes], int(regions.max()) + 1
     texture_planes = 1 if views.is_picture else min(views.planes.shape[2], _TEXTURE_PLANES)
     for _ in range(_LEVELS - 1):
-        pyramid.append(np.atleast_3d(cv2.pyrDown(pyramid[-1])))
+        pyramid.append(each_channel(cv2.pyrDown, pyramid[-1]))
     levels = np.split(_pool(pyramid, regions, count), _LEVELS, axis=1)
     colour = np.hstack(levels[::2])
     responses = [
@@ -57,11 +57,12 @@ def _pool(responses: list[Array], regions: Array, count: int) -> Array:
     height, width = regions.shape
     small = (-(-width // 2**_POOLED_FROM), -(-height // 2**_POOLED_FROM))
     coarse = [index for index, response in enumerate(responses) if response.shape[1::-1] <= small]
-    stack = np.dstack([cv2.resize(responses[index], small) for index in coarse])
+    stack = np.dstack([each_channel(cv2.resize, responses[index], small) for index in coarse])
     ends = np.cumsum([responses[index].shape[2] for index in coarse])
     pooled = dict(zip(coarse, np.split(grid_means(regions, count, stack), ends[:-1], axis=1), strict=True))
     for index, response in enumerate(responses):
         if index not in pooled:
-            full = response if response.shape[:2] == regions.shape else cv2.resize(response, (width, height))
-            pooled[index] = region_means(regions, count, np.atleast_3d(full))
+            if response.shape[:2] != regions.shape:
+                response = each_channel(cv2.resize, response, (width, height))
+            pooled[index] = region_means(regions, count, response)
     return np.hstack([pooled[index] for index in range(len(responses))])

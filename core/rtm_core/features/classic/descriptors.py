@@ -8,6 +8,7 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.compiled import compiled
+from rtm_core.features.channels import each_channel
 
 STEP = 4
 _HUES = 36
@@ -43,10 +44,12 @@ def dense_moments(planes: Array, is_lab: bool) -> Array:
     """(h, w, 3 C) each plane's mean, its spread, and how the mean differs from that of the patch."""
     size = grid_shape(planes.shape)[::-1]
     means, squares = (
-        np.dstack([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in cv2.split(powers)])
+        np.dstack(
+            [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in np.moveaxis(powers, 2, 0)]
+        )
         for powers in (planes, planes * planes)
     )
-    around, squares = cv2.blur(means, (3, 3)), cv2.blur(squares, (3, 3))
+    around, squares = (each_channel(cv2.blur, sums, (3, 3)) for sums in (means, squares))
     spreads = np.sqrt(np.maximum(squares - around * around, 0))
     moments = np.dstack([_compressed(means, 10), _compressed(spreads, 2), _compressed(means - around, 4) / 2])
     return moments * _LAB_WEIGHTS if is_lab else moments
