@@ -14,6 +14,17 @@ PARTIAL = ".*.partial.*"
 """Matches the temporary files of `atomic_write`."""
 
 
+class CannotWrite(RtmError):
+    """The disk or the folder is at fault, so the next file would fare no better."""
+
+    @classmethod
+    def at(cls, path: Path, error: OSError) -> "CannotWrite":
+        return cls(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Check that the disk has room and the folder is writable."
+        )
+
+
 @contextmanager
 def atomic_write(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Give a hidden temporary path with the same suffix, which replaces `path` when the block succeeds.
@@ -28,12 +39,9 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
-        _replace(temporary, path)
+        move_into_place(temporary, path)
     except OSError as error:
-        raise RtmError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Check that the disk has room and the folder is writable."
-        ) from error
+        raise CannotWrite.at(path, error) from error
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -54,7 +62,7 @@ def _tag(path: Path) -> str:
     return f".{zlib.crc32(os.fsencode(path.name)):08x}"
 
 
-def _replace(temporary: Path, path: Path) -> None:
+def move_into_place(temporary: Path, path: Path) -> None:
     """Windows refuses while a reader or virus scanner has the file open, which is seldom for long."""
     for pause in (0.01, 0.05, 0.2, 0.7) if os.name == "nt" else ():
         with suppress(PermissionError):

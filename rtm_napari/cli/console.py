@@ -36,8 +36,10 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def say(text: str, err: bool = False) -> None:
-    """Print a line. Names come from files, so characters that would steer the terminal are replaced."""
-    typer.echo("".join("?" if unicodedata.category(c) == "Cc" and c != "\n" else c for c in text), err=err)
+    """Print a line. Names come from files, so characters that a terminal cannot take are replaced."""
+    typer.echo(
+        "".join("?" if unicodedata.category(c) in ("Cc", "Cs") and c != "\n" else c for c in text), err=err
+    )
 
 
 def count(number: int, noun: str) -> str:

@@ -68,6 +68,7 @@ def _add(
         project.remove_images(damaged)
     added = count(len(result.added) - len(damaged), "image")
     say(f"Added {added}; {project.folder} has {len(project.images):,}.")
+    print_notes(result.notes)
     finish({**result.skipped, **unreadable})
 
 

@@ -153,6 +153,8 @@ class Opener(QObject):
 
     def _note_added(self, result: Any) -> None:
         warn_skipped(result.skipped.values())
+        if result.notes:
+            self._controller.noted.emit(" ".join(result.notes))
 
     def _on_layers(self) -> None:
         self._look.start()

@@ -1,24 +1,31 @@
-"""The last line of the main dock."""
+"""The last lines of the main dock."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QProgressBar, QWidget
+from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 from superqt import QElidingLabel
 
+from rtm_core import RtmError
 from rtm_napari.controller.controller import PREPARE, Controller
+from rtm_napari.controller.jobs import LONG_PATIENCE
 from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels.keys import KEYS
 from rtm_napari.widgets.controls import button, row
+from rtm_napari.widgets.text import plain_label
 
 if TYPE_CHECKING:
     from rtm_core.project import Snapshot
 
 
 class Footer(QWidget):
-    """Progress and Cancel while there is work, and otherwise the topic under the cursor or the device."""
+    """Progress and Cancel while there is work, and otherwise the topic under the cursor or the device.
+
+    Above that is a warning while the open image is far from what the model has seen.
+    """
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -32,8 +39,19 @@ class Footer(QWidget):
         self.show_all = button(
             "Show all", "Stop lighting up one topic.", lambda: controller.select_topic(None)
         )
-        self.setLayout(row(self.label, self.show_all, self.bar, self.cancel, stretch=self.label))
-        self.setFixedHeight(24)
+        line = QWidget()
+        line.setLayout(row(self.label, self.show_all, self.bar, self.cancel, stretch=self.label))
+        line.setFixedHeight(24)
+        self.warning = plain_label()
+        self.warning.setStyleSheet("background: rgba(230, 140, 0, 80); border-radius: 4px; padding: 3px 6px;")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+        layout.addWidget(self.warning)
+        layout.addWidget(line)
+        self._warn(None)
+        for signal in (controller.model_changed, controller.image_changed, controller.project_changed):
+            signal.connect(self._find_doubt)
         controller.busy_changed.connect(self.refresh)
         controller.workers.progressed.connect(self.refresh)
         controller.selection_changed.connect(self.refresh)
@@ -69,6 +87,23 @@ class Footer(QWidget):
         if pointed != self._pointed:
             self._pointed = pointed
             self.refresh()
+
+    def _find_doubt(self) -> None:
+        controller, name = self._controller, self._controller.image
+        if name != self._doubted:
+            self._warn(None)
+
+        def find(snapshot: Snapshot, _: object) -> str | None:
+            with suppress(RtmError):  # Drawing the image's mask fails alike, and tells the user.
+                return snapshot.doubt(name) if name and snapshot.topics else None
+            return None
+
+        controller.run("doubt", find, self._warn, patience=LONG_PATIENCE)
+
+    def _warn(self, text: str | None) -> None:
+        self._doubted = text and self._controller.image
+        self.warning.setText(text or "")
+        self.warning.setVisible(bool(text))
 
     def _find_device(self) -> None:
         def find(snapshot: Snapshot, _: object) -> str:

@@ -127,6 +127,36 @@ def test_rgba_is_told_from_four_channels(tmp_path):
     np.testing.assert_array_equal(stored(open_image(tmp_path / "bare.tif")), YXC[..., :4])
 
 
+FOURTH_CHANNELS = {
+    "graded": CYX[3],
+    "empty": np.zeros_like(CYX[3]),
+    "a few saturated spots": (CYX[3] > 240) * np.uint8(255),
+}
+WRITERS = {
+    "bare": {},
+    "with axes": {"metadata": {"axes": "YXS"}},
+    "plain": {"metadata": None},
+    "ome": {"ome": True},
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("fourth", FOURTH_CHANNELS)
+def test_a_data_channel_is_not_taken_for_opacity(tmp_path, fourth, writer):
+    data = np.dstack([YXC[..., :3], FOURTH_CHANNELS[fourth]])
+    tifffile.imwrite(tmp_path / "a.tif", data, photometric="rgb", **WRITERS[writer])
+    np.testing.assert_array_equal(stored(open_image(tmp_path / "a.tif")), data)
+    forced = open_image(tmp_path / "a.tif", ReadOptions(axes="YXS")).read()
+    np.testing.assert_array_equal(np.isnan(forced[..., 0]), data[..., 3] == 0)
+
+
+@pytest.mark.parametrize(("fourth", "channels"), [("graded", 4), ("empty", 4), ("a few saturated spots", 3)])
+def test_other_programs_opacity_may_hide_most_of_a_picture(tmp_path, fourth, channels):
+    data = np.dstack([YXC[..., :3], FOURTH_CHANNELS[fourth]])
+    tifffile.imwrite(tmp_path / "a.tif", data, photometric="rgb", metadata=None, software="GDAL")
+    assert len(open_image(tmp_path / "a.tif").channels) == channels
+
+
 def test_three_channels_are_a_picture_unless_named(tmp_path):
     tifffile.imwrite(tmp_path / "a.ome.tif", CYX[:3], photometric="minisblack", metadata={"axes": "CYX"})
     named = {"axes": "CYX", "Channel": {"Name": list(NAMES[:3])}}

@@ -1,13 +1,14 @@
 """Finding, naming and pairing files."""
 
+import os
 import unicodedata
 
 import pytest
 
 from rtm_core.annotations.pairing import pair_masks
 from rtm_core.errors import RtmError
-from rtm_core.images.finding import find_images
-from rtm_core.images.inventory import note_exported
+from rtm_core.images.finding import LeftOut, find_images
+from rtm_core.images.inventory import Exported, note_exported
 
 
 def make(folder, *files):
@@ -35,8 +36,11 @@ def test_messy_folder(tmp_path):
         "細胞 é": "細胞 é.png",
     }
     make(tmp_path, *clutter, *images.values(), "p/project.json", "z.ome.zarr/zarr.json", "z.ome.zarr/0/t.png")
-    note_exported(tmp_path / "out", ["a.png"])
-    found = relative(find_images([tmp_path]), tmp_path)
+    note_exported(tmp_path / "out", [Exported("a.png")])
+    left_out = LeftOut()
+    found = relative(find_images([make(tmp_path, "c.jp2", "sub/d.nd2")], left_out=left_out), tmp_path)
+    listed = [note.partition(": ")[2].partition(". ")[0] for note in left_out.notes]
+    assert listed == ["c.jp2, d.nd2", "b_GT.bmp, x2_mask.png", "a.png."]
     assert found == {**images, "z": "z.ome.zarr"}
     assert list(found).index("x2") < list(found).index("x10")
 
@@ -56,8 +60,8 @@ def test_files_from_a_shell_pattern_lose_their_clutter(tmp_path):
 
 def test_images_stay_images_in_a_folder_that_was_exported_to(tmp_path):
     make(tmp_path, "day/a.jpg", "day/a.png", "day/overlays/a.png", "day/face_mask.jpg")
-    note_exported(tmp_path / "day", ["a.png"])
-    note_exported(tmp_path / "day", ["overlays/a.png"])
+    note_exported(tmp_path / "day", [Exported("a.png")])
+    note_exported(tmp_path / "day", [Exported("overlays/a.png")])
     assert list(find_images([tmp_path])) == ["day/a", "day/face_mask"]
     assert list(find_images([tmp_path / "day"])) == ["a", "face_mask"]
     pairing = pair_masks(tmp_path / "day", ["a", "face_mask"], lambda name: tmp_path / f"day/{name}.jpg")
@@ -67,6 +71,15 @@ def test_images_stay_images_in_a_folder_that_was_exported_to(tmp_path):
 def test_a_file_named_like_a_mask_is_an_image_if_given_by_itself(tmp_path):
     make(tmp_path, "a.png", "a_mask.png")
     assert list(find_images(sorted(tmp_path.iterdir()))) == ["a", "a_mask"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot make these files")
+def test_names_that_windows_reserves_are_avoided_and_still_pair(tmp_path):
+    make(tmp_path / "images", "aux.png", "Com1.v2.png", "nul/a.png", "end./b.png", "conch.png")
+    names = list(find_images([tmp_path / "images"]))
+    assert sorted(names) == ["Com1_.v2", "aux_", "conch", "end_/b", "nul_/a"]
+    make(tmp_path / "masks", "aux_mask.png", "Com1.v2.png", "nul/a.png", "end./b.png", "conch.png")
+    assert list(pair_masks(tmp_path / "masks", names).masks) == names
 
 
 def test_missing_path_is_named(tmp_path):

@@ -154,3 +154,25 @@ def test_planes_and_windows_share_one_scale(tmp_path):
     source = open_image(tmp_path / "a.tif")
     np.testing.assert_allclose(source.read(1)[..., 0], stack[1] / 4095, atol=1e-6)
     np.testing.assert_allclose(source.read(0, Window(0, 0, 20, 20)), 100 / 4095, atol=1e-6)
+
+
+def test_a_dim_field_among_full_ones_keeps_its_cameras_range(collection):
+    full = [noise(100, 60000) for _ in range(3)]
+    (*_, dim), _ = collection([*full, np.sort(noise(100, 4000))])
+    assert dim.max() < 0.07
+
+
+def test_a_blank_bright_field_among_dark_ones_stays_bright(collection):
+    fields = [
+        np.random.default_rng(0).normal(level, 5, (64, 80)).astype(np.uint16)
+        for level in (300, 300, 300, 2000)
+    ]
+    (dark, *_, bright), _ = collection(fields)
+    assert bright.min() > dark.max() + 0.3
+
+
+def test_heights_have_no_baseline_to_move(collection):
+    ramp = np.linspace(0, 100, 64 * 80, dtype=np.float32).reshape(64, 80)
+    read, known = collection([ramp + base for base in (300, 400, 500)])
+    assert read[0].max() < read[2].min()
+    assert collection([ramp + 560], known)[0][0].min() > read[2].mean()

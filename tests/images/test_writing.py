@@ -114,10 +114,9 @@ def test_saved_layers_keep_names_and_transparency(tmp_path):
     save_array(tmp_path / "a.tif", ids(2, 9, 8) > 2, "CYX", channels=["細胞", "<b>"])
     assert open_image(tmp_path / "a.tif").channels == ("細胞", "<b>")
     np.testing.assert_array_equal(open_image(tmp_path / "a.tif").read()[..., 1], ids(2, 9, 8)[1] > 2)
-    save_array(tmp_path / "b.tif", ids(9, 8, 4), "YXS")
-    np.testing.assert_array_equal(
-        np.isnan(open_image(tmp_path / "b.tif").read()[..., 0]), ids(9, 8, 4)[..., 3] == 0
-    )
+    rgba = np.dstack([ids(9, 8, 3), (ids(9, 8) > 0) * np.uint8(255)])
+    save_array(tmp_path / "b.tif", rgba, "YXS")
+    np.testing.assert_array_equal(np.isnan(open_image(tmp_path / "b.tif").read()[..., 0]), rgba[..., 3] == 0)
 
 
 @pytest.mark.parametrize(

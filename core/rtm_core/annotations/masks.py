@@ -9,10 +9,11 @@ import numpy as np
 
 from rtm_core.annotations.mask_classes import AmbiguousZero, MaskClasses, interpret
 from rtm_core.annotations.mask_files import TRANSPARENT, MaskFile
-from rtm_core.annotations.pairing import pair_masks
+from rtm_core.annotations.pairing import Pairing, pair_masks
 from rtm_core.annotations.tables import ClassList, read_class_list
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError, some
+from rtm_core.images.finding import printable
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
 from rtm_core.limits import MAX_CLASSES
@@ -27,13 +28,14 @@ class MaskSet:
 
     files: dict[str, MaskFile]
     meanings: MaskClasses
-    unpaired: list[Path]
+    pairing: Pairing
 
     @property
     def notes(self) -> list[str]:
         """What the user should hear: the files left out, and how values were understood."""
-        left_out = [f"No image pairs with {_listed(self.unpaired)}."] if self.unpaired else []
-        return left_out + self.meanings.notes
+        unpaired = self.pairing.unpaired
+        notes = [f"No image pairs with {_listed(unpaired)}."] if unpaired else []
+        return notes + self.pairing.left_out.notes + self.meanings.notes
 
     def read(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         """uint8 (h, w)."""
@@ -70,11 +72,12 @@ def open_masks(
     pairing = pair_masks(folder, names, lambda name: source(name).path)
     if not pairing.masks:
         found = f"No image pairs with {_listed(pairing.unpaired)}" if pairing.unpaired else "No masks"
-        raise RtmError(f"{found} in {folder}. Name each mask as its image, with or without _mask.")
+        remedy = "Name each mask as its image, with or without _mask."
+        raise RtmError(" ".join([f"{found} in {folder}.", remedy, *pairing.left_out.notes]))
     files = {name: MaskFile(path, source(name)) for name, path in pairing.masks.items()}
     seen = _values(list(files.values()), progress)
     voc = all(file.has_voc_palette for file in files.values())
-    return MaskSet(files, interpret(seen, voc, classes, zero_is), pairing.unpaired)
+    return MaskSet(files, interpret(seen, voc, classes, zero_is), pairing)
 
 
 def _values(files: list[MaskFile], progress: Progress) -> dict[int, Path]:
@@ -93,4 +96,4 @@ def _values(files: list[MaskFile], progress: Progress) -> dict[int, Path]:
 
 
 def _listed(paths: list[Path]) -> str:
-    return some([path.name for path in paths], 8)
+    return some([printable(path.name) for path in paths], 8)

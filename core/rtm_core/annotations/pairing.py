@@ -8,7 +8,7 @@ from pathlib import Path
 from posixpath import dirname
 
 from rtm_core.errors import RtmError
-from rtm_core.images.finding import MASK_ENDING, MASK_WORDS, find_files, folded, stem
+from rtm_core.images.finding import MASK_ENDING, MASK_WORDS, LeftOut, find_files, folded, safe_name, stem
 
 MASK_START = re.compile(rf"(^|(?<=/))({MASK_WORDS})[_\-. ]", re.IGNORECASE)
 
@@ -21,8 +21,8 @@ class NameIndex:
         self._whole: dict[str, set[str]] = defaultdict(set)
         self._tails: dict[str, set[str]] = defaultdict(set)
         for name in self._names:
-            self._whole[folded(name)].add(name)
-            for tail in _tails(folded(name)) + _tails(folded(stem(name))):
+            self._whole[_key(name)].add(name)
+            for tail in _tails(_key(name)) + _tails(_key(stem(name))):
                 self._tails[tail].add(name)
 
     def matches(self, text: str) -> list[str]:
@@ -31,10 +31,14 @@ class NameIndex:
         forms = (stem(text), text)
         if exact := [form for form in forms if form in self._names]:
             return exact[:1]
-        for bare, full in zip(*(_tails(folded(form)) for form in forms), strict=True):
+        for bare, full in zip(*(_tails(_key(form)) for form in forms), strict=True):
             if found := self._whole.get(bare) or self._tails.get(full) or self._tails.get(bare):
                 return sorted(found)
         return []
+
+
+def _key(name: str) -> str:
+    return folded(safe_name(name))
 
 
 def _tails(path: str) -> list[str]:
@@ -47,6 +51,7 @@ class Pairing:
     masks: dict[str, Path]
     """By image name."""
     unpaired: list[Path]
+    left_out: LeftOut
 
 
 def pair_masks(
@@ -59,7 +64,8 @@ def pair_masks(
     """
     names = list(names)
     index = NameIndex(names)
-    files = find_files(folder)
+    left_out = LeftOut()
+    files = find_files(folder, left_out)
     subfolders = {folded(dirname(own_name)) for own_name in files} - {""}
     claims: dict[str, dict[bool, list[Path]]] = defaultdict(lambda: defaultdict(list))
     images = set()
@@ -77,7 +83,7 @@ def pair_masks(
         if rivals:
             raise RtmError(f"{masks[name]} and {rivals[0]} both pair with the image {name}. Move one away.")
     used = images | set(masks.values())
-    return Pairing(masks, [path for path in files.values() if path not in used])
+    return Pairing(masks, [path for path in files.values() if path not in used], left_out)
 
 
 def _image_of(own_name: str, path: Path, index: NameIndex) -> str | None:

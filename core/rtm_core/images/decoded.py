@@ -6,7 +6,7 @@ from pathlib import Path
 from rtm_core.arrays import Array
 from rtm_core.memory import Memory
 
-Stamp = tuple[Path, int, int, int]
+Stamp = tuple[Path, int, int, int, int]
 
 # Two stay whatever their size, so that threads passing from one huge picture to the next decode each once.
 _decoded = Memory(256 * 2**20, fewest=2)
@@ -15,7 +15,7 @@ _decoded = Memory(256 * 2**20, fewest=2)
 def stamp(path: Path) -> Stamp:
     """A key that changes when the file does."""
     status = path.stat()
-    return path, status.st_mtime_ns, status.st_size, status.st_ino
+    return path, status.st_mtime_ns, status.st_size, status.st_ino, status.st_ctime_ns
 
 
 def recent(key: Hashable, decode: Callable[[], Array]) -> Array:

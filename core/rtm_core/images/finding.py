@@ -5,9 +5,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from rtm_core.errors import RtmError
+from rtm_core.errors import RtmError, some
 from rtm_core.images.inventory import INVENTORY, OVERLAYS, PROBABILITIES, exported_files
 
 SUFFIXES = (
@@ -18,37 +19,60 @@ SUFFIXES = (
 ZARR_MARKERS = (".zattrs", ".zarray", ".zgroup", "zarr.json")
 CLUTTER_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 CLUTTER_SUFFIXES = (
-    ".db",
-    ".ini",
-    ".txt",
-    ".md",
-    ".csv",
-    ".xlsx",
-    ".json",
-    ".geojson",
-    ".xml",
-    ".tfw",
-    ".pdf",
+    *(".db", ".ini", ".txt", ".md", ".csv", ".xlsx", ".json", ".geojson", ".xml", ".pdf", ".html", ".rtm"),
+    *(".tfw", ".pgw", ".jgw", ".prj"),
 )
+"""Of files that lie among images and are known to be none. Any other file that is left out is named."""
 PROJECT_FOLDERS = ("labels", "cache", "model")
 MASK_WORDS = "masks?|gt|groundtruth|labels?|labelids|seg|segmentation|anno|annotations?|scribbles?|classes"
 MASK_ENDING = re.compile(rf"[_\-. ]({MASK_WORDS})$", re.IGNORECASE)
+WINDOWS_DEVICE = re.compile(
+    r"^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))", re.IGNORECASE
+)
 
 
-def find_images(paths: Iterable[Path | str], taken: Collection[str] = ()) -> dict[str, Path]:
+@dataclass
+class LeftOut:
+    """What a search of folders passed over, other than clutter."""
+
+    unread: list[Path] = field(default_factory=list)
+    like_masks: list[Path] = field(default_factory=list)
+    exported: list[Path] = field(default_factory=list)
+    closed: list[Path] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        reasons = {
+            "as the format is not read: {}. Convert to TIFF or PNG.": self.unread,
+            "as named like masks: {}. To use one as an image, give its own path.": self.like_masks,
+            "as written by an export: {}.": self.exported,
+            "as the folder may not be read: {}. Check its permissions.": self.closed,
+        }
+        return [
+            "Left out, "
+            + reason.format(some([printable(path.name) for path in sorted(paths, key=natural_key)]))
+            for reason, paths in reasons.items()
+            if paths
+        ]
+
+
+def find_images(
+    paths: Iterable[Path | str], taken: Collection[str] = (), left_out: LeftOut | None = None
+) -> dict[str, Path]:
     """The images by name, in natural order. Folders are searched with their subfolders.
 
     A name is the path below the folder given, without its suffix: "a" or "sub/a". Names that clash, with
     one another or with those `taken`, keep their suffix ("a.tif") or gain their folder's name.
 
-    Exported files are left out of folders, and so is `a_mask` where it lies beside `a`.
+    Exported files are left out of folders, and so is `a_mask` where it lies beside `a`. They are added to
+    `left_out`, with the files of other formats.
     """
-    return _found(paths, taken, _images_below)
+    return _found(paths, taken, lambda root: _images_below(root, left_out or LeftOut()))
 
 
-def find_files(folder: Path | str) -> dict[str, Path]:
+def find_files(folder: Path | str, left_out: LeftOut | None = None) -> dict[str, Path]:
     """As `find_images`, but with the masks: those beside images, and those exported to this very folder."""
-    return _found([folder], (), lambda root: _walk(root, own_masks=True))
+    return _found([folder], (), lambda root: _walk(root, left_out or LeftOut(), own_masks=True))
 
 
 def _found(
@@ -66,6 +90,11 @@ def _found(
         for path, relative in files:
             found.setdefault(path.resolve(), (path, PurePosixPath(relative.as_posix())))
     return _named(list(found.values()), taken)
+
+
+def printable(name: Path | str) -> str:
+    """A file's name for a message, with the bytes that are not UTF-8 spelled out."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def is_zarr(path: Path) -> bool:
@@ -89,26 +118,27 @@ def folded(name: str) -> str:
 
 
 def _is_clutter(path: Path) -> bool:
-    """For files given one by one, as a shell pattern does. Others that are no images are named later."""
     return path.is_file() and (
         path.name.startswith(("._", ".DS_")) or path.suffix.lower() in CLUTTER_SUFFIXES
     )
 
 
-def _images_below(root: Path) -> list[Path]:
-    stems = {path: folded(stem(str(path))) for path in _walk(root, own_masks=False)}
+def _images_below(root: Path, left_out: LeftOut) -> Iterator[Path]:
+    stems = {path: folded(stem(str(path))) for path in _walk(root, left_out, own_masks=False)}
     present = set(stems.values())
-    return [
-        path
-        for path, own in stems.items()
-        if not ((ending := MASK_ENDING.search(own)) and own[: ending.start()] in present)
-    ]
+    for path, own in stems.items():
+        if (ending := MASK_ENDING.search(own)) and own[: ending.start()] in present:
+            left_out.like_masks.append(path)
+        else:
+            yield path
 
 
-def _walk(root: Path, own_masks: bool) -> Iterator[Path]:
+def _walk(root: Path, left_out: LeftOut, own_masks: bool) -> Iterator[Path]:
     """Leaves out what this program wrote: the files of projects and, but for `own_masks`, of exports."""
     seen, exported = set(), set[Path]()
-    for location, folders, files in os.walk(root, followlinks=True):
+    for location, folders, files in os.walk(
+        root, onerror=lambda error: left_out.closed.append(Path(error.filename)), followlinks=True
+    ):
         folder = Path(location)
         if folder.resolve() in seen:
             folders.clear()
@@ -121,8 +151,14 @@ def _walk(root: Path, own_masks: bool) -> Iterator[Path]:
         visible = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
         folders[:] = [name for name in visible if not is_zarr(folder / name)]
         yield from (folder / name for name in visible if name not in folders)
-        paths = (folder / name for name in files if stem(name) != name and not name.startswith("."))
-        yield from (path for path in paths if path not in exported)
+        for path in (folder / name for name in files if not name.startswith(".")):
+            if stem(path.name) == path.name:
+                if not _is_clutter(path):
+                    left_out.unread.append(path)
+            elif path not in exported:
+                yield path
+            elif not own_masks:
+                left_out.exported.append(path)
 
 
 def _named(files: list[tuple[Path, PurePosixPath]], taken: Collection[str]) -> dict[str, Path]:
@@ -151,5 +187,7 @@ def _above(path: Path, relative: PurePosixPath) -> str:
 
 def safe_name(name: str) -> str:
     """Usable as a relative file name on any system."""
-    parts = re.sub(r'[\\:*?"<>|\x00-\x1f\ud800-\udfff]', "_", name).split("/")
-    return "/".join(part if part.strip(". ") else "_" for part in parts)
+    *folders, last = re.sub(r'[\\:*?"<>|\x00-\x1f\ud800-\udfff]', "_", name).split("/")
+    # Windows drops a final dot or space. The last part is followed by its suffix, so it keeps them.
+    parts = [*(re.sub(r"[. ]$", "_", folder) for folder in folders), last]
+    return "/".join(WINDOWS_DEVICE.sub(r"\1_", part) if part.strip(". ") else "_" for part in parts)

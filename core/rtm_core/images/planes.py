@@ -49,7 +49,8 @@ class Planes:
         self.shapes = [(int(shape[self._sides[0]]), int(shape[self._sides[1]])) for shape in raster.shapes]
         self.plane_shape = tuple(int(stored[i]) for i in self._plane_axes)
         self.plane_axes = "".join(self.axes[i] for i in self._plane_axes)
-        self.alpha = raster.alpha and "S" in self.axes and "C" not in self.axes
+        opacity = raster.alpha or (raster.alpha_tag and "S" in (axes or "").upper())
+        self.alpha = opacity and "S" in self.axes and "C" not in self.axes
         count = math.prod(stored[i] for i in self._channel_axes) - self.alpha
         self._check_limits(count)
         self.channels = _channel_names(raster.channels, count)

@@ -54,6 +54,8 @@ class Raster:
     channels: tuple[str, ...] = ()
     alpha: bool = False
     """Whether the last sample is opacity."""
+    alpha_tag: bool = False
+    """Whether the file calls it opacity, even if its values say otherwise. Axes given with S go by this."""
     no_data: float | None = None
     palette: bytes | None = None
     """Red, green and blue of each index, if the values are indices."""

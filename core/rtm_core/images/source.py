@@ -15,6 +15,7 @@ from rtm_core.images.axes import AmbiguousAxes
 from rtm_core.images.intensity import Range, Ranges
 from rtm_core.images.planes import GREY, RGB, Planes, open_raster
 from rtm_core.images.raster import UnreadableImage
+from rtm_core.images.scaling import Scale, scale_of
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
 from rtm_core.settings import Settings
@@ -33,7 +34,7 @@ class ReadOptions(Settings):
     channels: tuple[str, ...] | None = None
     """The names or numbers of the channels to read, in this order; None for all."""
     ranges: Ranges = {}  # noqa: RUF012 (pydantic copies defaults)
-    """From `choose_ranges`. An image that they do not cover is taken as a collection of one."""
+    """From `choose_ranges`. Each image is read by itself and these alone: see `scaling.py`."""
 
 
 class ImageSource:
@@ -76,8 +77,18 @@ class ImageSource:
         )
 
     @cached_property
-    def _scale(self) -> intensity.Scale:
-        return intensity.scale_of(self.stored, self.options.ranges)
+    def _scale(self) -> Scale:
+        return scale_of(self.stored, self.options.ranges)
+
+    @property
+    def clipped(self) -> bool:
+        """Whether most pixels of a chosen channel lie outside the range, and so read as plain 0 or 1."""
+        return not self._scale.clipped.isdisjoint(self._picks)
+
+    @property
+    def adjustment(self) -> str | None:
+        """In a few words, the other bit depth or baseline that it was found to have; None for most images."""
+        return self._scale.adjustment
 
     def read(self, plane: int = 0, window: Window | None = None) -> Array:
         """float32 (h, w, C) from 0 to 1, with NaN in every channel where there is no data."""
@@ -88,10 +99,7 @@ class ImageSource:
         missing = self.stored.missing(pixels, self._picks)
         if self._picks != list(range(pixels.shape[-1])):
             pixels = pixels[..., self._picks]
-        if pixels.dtype == np.uint8:
-            values = np.divide(pixels, 255, dtype=np.float32, order="C")
-        else:
-            values = self._scale.apply(pixels, self._picks)
+        values = self._scale.apply(pixels, self._picks)
         if missing is not None:
             values[missing] = np.nan
         return values
@@ -117,15 +125,18 @@ def open_image(path: Path | str, options: ReadOptions | None = None) -> ImageSou
 def choose_ranges(
     sources: Iterable[ImageSource], known: Mapping[str, Range] | None = None, progress: Progress = silent
 ) -> Ranges:
-    """The intensity ranges of a collection, for `ReadOptions`. 8-bit images need none and are not read.
+    """The intensity ranges of a collection, for `ReadOptions`. 8-bit images are not read.
 
-    `known` ranges, such as a model's, are kept, and only other number types and channels are measured.
+    `known` ranges are kept, and only other number types and channels are measured.
     """
     known = known or {}
     by_keys: dict[tuple[str, ...], list[Planes]] = {}
+    fixed: Ranges = {}
     for source in sources:
         keys = intensity.range_keys(source.stored)
-        if source.stored.raster.dtype.name not in intensity.FIXED and not set(keys) <= set(known):
+        if span := intensity.FIXED.get(source.stored.raster.dtype.name):
+            fixed |= dict.fromkeys(keys, Range(low=span[0], high=span[1]))
+        elif not set(keys) <= set(known):
             by_keys.setdefault(keys, []).append(source.stored)
     chosen = [
         each for alike in by_keys.values() for each in alike[:: math.ceil(len(alike) / PROFILED_IMAGES)]
@@ -137,4 +148,6 @@ def choose_ranges(
             profiles.append(intensity.profile(planes))
         except UnreadableImage:
             continue  # named when its turn comes to be read
-    return intensity.shared_ranges([each for each in profiles if each], known)
+    ranges = intensity.shared_ranges([each for each in profiles if each], known)
+    # Beside other types 8-bit ones are recorded, or they would be matched to those as a type never seen.
+    return fixed | ranges if ranges else {}

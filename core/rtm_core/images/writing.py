@@ -32,18 +32,22 @@ def mask_suffix(source: ImageSource, wanted: str = "png") -> str:
     return ".png" if wanted == "png" and fits else ".tif"
 
 
-def windows(shape: Sequence[int]) -> list[Window]:
+def windows(shape: Sequence[int], side: int | None = None) -> list[Window]:
     """What a reader is asked for in each plane, in order."""
-    whole = Window.whole(shape)
-    return [whole] if max(shape) <= UNTILED_SIDE else list(whole.split(TILE))
+    whole, side = Window.whole(shape), side or _usual_side(shape)
+    return list(whole.split(side)) if side else [whole]
 
 
-def write_mask(path: Path, source: ImageSource, read: Reader) -> None:
+def _usual_side(shape: Sequence[int]) -> int | None:
+    return None if max(shape) <= UNTILED_SIDE else TILE
+
+
+def write_mask(path: Path, source: ImageSource, read: Reader, side: int | None = None) -> None:
     """Write what `read` gives for each plane and window: ids (h, w), a picture or channels (h, w, C).
 
-    The suffix picks PNG or TIFF. Three 8-bit channels are RGB.
+    The suffix picks PNG or TIFF. Three 8-bit channels are RGB. `side` asks for a TIFF with smaller tiles.
     """
-    blocks = (read(plane, window) for plane in range(source.planes) for window in windows(source.shape))
+    blocks = (read(plane, window) for plane in range(source.planes) for window in windows(source.shape, side))
     first = next(blocks)
     blocks = itertools.chain([first], blocks)  # type: ignore[assignment]
     with atomic_write(path, durable=False) as temporary:
@@ -53,7 +57,7 @@ def write_mask(path: Path, source: ImageSource, read: Reader) -> None:
         rgb = first.shape[2:] == (3,) and first.dtype == np.uint8
         shape = (*source.plane_shape, *source.shape, *first.shape[2:])
         axes = source.plane_axes + "YX" + ("S" if rgb else "C") * (first.ndim - 2)
-        _write_tiff(temporary, blocks, shape, first.dtype, axes, source.calibration)
+        _write_tiff(temporary, blocks, shape, first.dtype, axes, source.calibration, side=side)
 
 
 def _write_png(path: Path, source: ImageSource, first: Array, blocks: Iterator[Array]) -> None:
@@ -73,11 +77,12 @@ def _write_tiff(
     axes: str,
     calibration: Calibration,
     channels: Sequence[str] = (),
+    side: int | None = None,
 ) -> None:
     import tifffile
 
     samples = shape[-1] if axes[-1] in "CS" else 1
-    tiled = max(shape[axes.index("Y")], shape[axes.index("X")]) > UNTILED_SIDE
+    side = side or _usual_side([shape[axes.index(axis)] for axis in "YX"])
     rgb = axes[-1] == "S" and samples >= 3
     metadata: dict[str, Any] = {"axes": axes, **({"channels": list(channels)} if channels else {})}
     if calibration.pixel_size and calibration.unit:
@@ -92,7 +97,7 @@ def _write_tiff(
         bigtiff=math.prod(shape) * dtype.itemsize > 2**31,
         photometric="rgb" if rgb else "minisblack",
         planarconfig="contig" if samples > 1 else None,
-        tile=(TILE, TILE) if tiled else None,
+        tile=(side, side) if side else None,
         compression="zlib",
         compressionargs={"level": 1},
         maxworkers=1,

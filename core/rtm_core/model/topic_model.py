@@ -107,10 +107,12 @@ class TopicModel:
         )
         return np.array([*self.topics, 0], np.min_scalar_type(max(self.topics)))[columns]
 
-    def pixel_probabilities(self, prepared: Regions, inference: Inference) -> Array:
-        """(H, W, K); all 0 where there is no data."""
+    def pixel_probabilities(
+        self, prepared: Regions, inference: Inference, part: tuple[slice, slice] = np.s_[:, :]
+    ) -> Array:
+        """(H, W, K), or a `part` of it; all 0 where there is no data."""
         refine = self.parameters.recipe.refine
-        return pixel_probabilities(prepared.regions, prepared.guide, inference.probabilities, refine)
+        return pixel_probabilities(prepared.regions, prepared.guide, inference.probabilities, refine, part)
 
     @cached_property
     def _owners(self) -> Array:

@@ -112,8 +112,11 @@ class Project(ProjectView):
         """A new project of these files or folders. Files that cannot be read are logged and left out."""
         project = cls.draft(folder, **settings)
         if images:
-            for reason in project.add_images(images, progress=progress).skipped.values():
+            added = project.add_images(images, progress=progress)
+            for reason in added.skipped.values():
                 _log.warning("Skipped: %s", reason)
+            for note in added.notes:
+                _log.warning("%s", note)
         project.save()
         return project
 
@@ -498,7 +501,6 @@ class Project(ProjectView):
 
         The options are the fields of `ExportSettings`, and `scheduler`, a dask cluster's address.
         """
-        self.workspace.watcher.rescan()
         return self.snapshot().export(out, progress, **options)
 
     def predict(

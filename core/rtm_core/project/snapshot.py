@@ -11,7 +11,7 @@ from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.images import Paths, with_other_images
 from rtm_core.project.exports.settings import ExportSettings
-from rtm_core.project.pipeline import learning, preparing
+from rtm_core.project.pipeline import doubts, learning, preparing
 from rtm_core.project.pipeline.files import Files
 from rtm_core.project.pipeline.outcome import Outcome
 from rtm_core.project.pipeline.segmenter import Segmenter
@@ -89,8 +89,8 @@ class ProjectView(ABC):
 
     @property
     def stale(self) -> bool:
-        """Whether labels, categories, their names or the feature settings are newer than the model."""
-        return self.state.stale
+        """Whether labels, their images, categories, names or feature settings are newer than the model."""
+        return self.files.stale
 
     @property
     def labelled(self) -> tuple[str, ...]:
@@ -183,6 +183,7 @@ class Snapshot(ProjectView):
         self._home = self.files
         """The project whose model this is, even if these images are outside it."""
         self._unreadable: dict[str, str] = {}
+        self._notes: list[str] = []
 
     @property
     def state(self) -> State:
@@ -194,7 +195,7 @@ class Snapshot(ProjectView):
 
     @property
     def stale(self) -> bool:
-        return self._home.state.stale
+        return self._home.stale
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -206,11 +207,11 @@ class Snapshot(ProjectView):
         """The same model over images outside the project, with their score maps if it uses any."""
         workspace = Workspace(self.folder, passing=True)
         workspace.models, workspace.extractors = self.workspace.models, self.workspace.extractors
-        state, unreadable = with_other_images(
+        state, unreadable, notes = with_other_images(
             Files.of(self.state.model_alone(), workspace), paths, axes, scores
         )
         others = Snapshot(state, workspace)
-        others._home, others._unreadable = self._home, unreadable
+        others._home, others._unreadable, others._notes = self._home, unreadable, notes
         return others
 
     def tiles(
@@ -222,6 +223,10 @@ class Snapshot(ProjectView):
     def probabilities(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         """(H, W, K) float32, in the order of `topics`."""
         return self.segmenter.probabilities(name, plane, window)
+
+    def doubt(self, name: str) -> str | None:
+        """Why an image's mask may be wrong, if the image is far from what the model has seen."""
+        return doubts.doubt(self.segmenter, name)
 
     def prepare(self, progress: Progress = silent, scheduler: str | None = None) -> dict[str, str]:
         """Compute and cache the regions and features that are lacking. Returns `skipped`."""
@@ -251,7 +256,14 @@ class Snapshot(ProjectView):
 
         settings = changed(ExportSettings(), options)
         return export(
-            self.segmenter, Path(out), settings, progress, scheduler, home=self._home, skipped=self.skipped
+            self.segmenter,
+            Path(out),
+            settings,
+            progress,
+            scheduler,
+            home=self._home,
+            unreadable=self._unreadable,
+            notes=self._notes,
         )
 
     def predict(

@@ -43,12 +43,20 @@ def pixel_labels(
     )
 
 
-def pixel_probabilities(regions: Array, guide: Array, probabilities: Array, how: Refinement | None) -> Array:
-    """The (H, W, K) probabilities from which `pixel_labels` chooses."""
+def pixel_probabilities(
+    regions: Array,
+    guide: Array,
+    probabilities: Array,
+    how: Refinement | None,
+    part: tuple[slice, slice] = np.s_[:, :],
+) -> Array:
+    """The (H, W, K) probabilities from which `pixel_labels` chooses, or only a `part` of them."""
     probabilities, how = np.ascontiguousarray(probabilities, np.float32), how or Refinement(rings=())
-    return _blend(
-        regions, guide, probabilities, how.taps(), _colours(regions, guide), _falloff(guide, how.tolerance)
+    (top, bottom, _), (left, right, _) = (
+        side.indices(size) for side, size in zip(part, regions.shape, strict=True)
     )
+    colours, falloff = _colours(regions, guide), _falloff(guide, how.tolerance)
+    return _blend(regions, guide, probabilities, how.taps(), colours, falloff, (top, left, bottom, right))
 
 
 def _colours(regions: Array, guide: Array) -> Array:
@@ -139,12 +147,20 @@ def _vote(
 
 @compiled(fastmath=True)
 def _blend(
-    regions: Array, guide: Array, probabilities: Array, taps: Array, colours: Array, falloff: Array
+    regions: Array,
+    guide: Array,
+    probabilities: Array,
+    taps: Array,
+    colours: Array,
+    falloff: Array,
+    box: tuple[int, int, int, int],
 ) -> Array:
-    blended = np.zeros((*regions.shape, probabilities.shape[1]), np.float32)
-    for y in range(regions.shape[0]):
-        for x in range(regions.shape[1]):
+    top, left, bottom, right = box
+    blended = np.zeros((bottom - top, right - left, probabilities.shape[1]), np.float32)
+    for y in range(top, bottom):
+        for x in range(left, right):
             if regions[y, x] >= 0:
-                _gather(regions, guide, probabilities, taps, colours, falloff, y, x, blended[y, x])
-                blended[y, x] /= blended[y, x].sum()
+                pixel = blended[y - top, x - left]
+                _gather(regions, guide, probabilities, taps, colours, falloff, y, x, pixel)
+                pixel /= pixel.sum()
     return blended

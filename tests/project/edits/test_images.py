@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import tifffile
 from rtm_core import Cancelled, Project, RtmError
 from rtm_core.features.extractor import Extractor
 from rtm_core.images.axes import AmbiguousAxes
+from rtm_core.limits import MAX_CHANNELS
 from rtm_core.project.storage import file_watcher
 
 STROKE = np.ones((5, 5), np.uint8)
@@ -165,3 +167,74 @@ def test_score_maps_become_features_unscaled(small, tmp_path):
     scores = snapshot.segmenter.table(snapshot.tiles("a")[0]).features["scores"]
     assert scores.shape[1] == 2
     assert np.allclose(scores, 0.125)
+
+
+@pytest.mark.parametrize("hashed_bytes", [2**30, 0])
+def test_another_file_of_the_same_size_and_time_is_noticed(tmp_path, monkeypatch, hashed_bytes):
+    monkeypatch.setattr(file_watcher, "HASHED_BYTES", hashed_bytes)
+    for name, value in (("a", 10), ("other", 200)):
+        tifffile.imwrite(tmp_path / f"{name}.tif", np.full((20, 20), value, np.uint8))
+        os.utime(tmp_path / f"{name}.tif", (1, 1))
+    project = Project.create(tmp_path / "project", tmp_path / "a.tif", features="classic")
+    (tmp_path / "a.tif").chmod(0o600)
+    assert Project.open(project.folder).changed == ()
+    (tmp_path / "other.tif").replace(tmp_path / "a.tif")
+    assert project.source("a").read().min() > 0.5
+    assert project.changed == Project.open(project.folder).changed == ("a",)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names")
+def test_a_name_that_is_not_utf_8_is_named_and_the_rest_go_on(trained, tmp_path, write_image):
+    write_image(tmp_path / "more" / os.fsdecode(b"caf\xe9.png"))
+    write_image(tmp_path / "more" / "fine.png")
+    predicted = trained.predict(tmp_path / "more", tmp_path / os.fsdecode(b"r\xe9sultats"))
+    added = trained.add_images(tmp_path / "more")
+    assert added.added == predicted.written == ("fine",)
+    for skipped in (added.skipped, predicted.skipped):
+        [reason] = skipped.values()
+        assert "caf\\xe9.png has a name that is not UTF-8" in reason
+    assert "fine" in Project.open(trained.folder).images
+
+
+def test_files_that_are_not_taken_for_images_are_named(trained, tmp_path, write_image):
+    for name in ("a.png", "a_seg.png", "b.jp2"):
+        write_image(tmp_path / "more" / name)
+    notes = trained.add_images(tmp_path / "more").notes
+    assert "b.jp2" in notes[0] and "a_seg.png" in notes[1]
+    assert set(notes) <= set(trained.predict(tmp_path / "more", tmp_path / "out").notes)
+    write_image(tmp_path / "unread" / "c.jp2")
+    for work in (trained.add_images, trained.import_masks):
+        with pytest.raises(RtmError, match=r"format is not read: c\.jp2"):
+            work(tmp_path / "unread")
+
+
+def test_an_image_that_shrinks_while_preparing_is_named_and_the_rest_go_on(small, write_image):
+    todo = [lambda: write_image(small.path("b"), shape=(9, 9))]
+    skipped = small.prepare(lambda stage, *_: todo.pop()() if stage == "Preparing images" and todo else None)
+    assert list(skipped) == ["b"] and "changed while in use" in skipped["b"]
+    assert small.prepare() == {}
+
+
+def test_a_channel_that_looks_like_opacity_in_one_file_is_still_a_channel(tmp_path):
+    data = np.random.default_rng(0).integers(0, 256, (3, 30, 40, 4), np.uint8)
+    data[2, ..., 3] = (data[2, ..., 3] > 30) * 255
+    for name, pixels in zip("abc", data, strict=True):
+        tifffile.imwrite(tmp_path / f"{name}.tif", pixels, photometric="rgb")
+    project = Project.create(tmp_path / "project", tmp_path, features="classic")
+    np.testing.assert_allclose(Project.open(project.folder).source("c").read() * 255, data[2], atol=1e-3)
+
+
+@pytest.mark.parametrize("features", ["classic", "deep"])
+def test_the_most_channels_allowed_give_a_mask(tmp_path, features, request):
+    if features == "deep":
+        request.getfixturevalue("real_weights")
+    truth = np.repeat([[1] * 20 + [2] * 20], 40, 0).astype(np.uint8)
+    data = np.random.default_rng(0).integers(0, 20, (MAX_CHANNELS, 40, 40), np.uint8)
+    data[200:] += truth * np.uint8(100)
+    tifffile.imwrite(tmp_path / "a.ome.tif", data, metadata={"axes": "CYX"})
+    project = Project.create(tmp_path / "project", tmp_path / "a.ome.tif", features=features)
+    for name in ("left", "right"):
+        project.add_class(name)
+    project.set_labels("a", truth[:10])
+    project.train()
+    assert (project.class_map("a") == truth).mean() > 0.95

@@ -1,7 +1,8 @@
 import csv
 import json
+import os
 import shutil
-from contextlib import ExitStack
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,10 +12,9 @@ from PIL import Image
 from skimage import measure
 
 from rtm_core import Cancelled, Project, RtmError
-from rtm_core.atomic import atomic_write
 from rtm_core.images.window import Window
 from rtm_core.model.topic_model import TopicModel
-from rtm_core.project.exports import prediction
+from rtm_core.project.exports import image, prediction
 from rtm_core.project.pipeline import tiles
 
 EVERYTHING = dict.fromkeys(["overlays", "probabilities", "areas", "objects", "geojson"], True)
@@ -22,8 +22,8 @@ AWKWARD = ["<b>x</b>", "=1+1", "a/b", "細胞"]
 
 
 def picture(path):
-    with Image.open(path) as image:
-        return np.array(image)
+    with Image.open(path) as opened:
+        return np.array(opened)
 
 
 def table(path):
@@ -216,21 +216,128 @@ def interrupt(project, out, **options):
 
 def test_an_interrupted_export_resumes_and_ends_the_same(trained, tmp_path, out, refinements):
     interrupt(trained, out, areas=True, objects=True)
-    (out / "scene_01.png").write_bytes(b"")
+    (out / "scene_01.png").unlink()
     Project.open(trained.folder).export(out, areas=True, objects=True)
     assert len(refinements) == len(trained.images) + 1
     trained.export(tmp_path / "straight", areas=True, objects=True)
     assert contents(out) == contents(tmp_path / "straight")
 
 
-def test_an_export_clears_what_a_killed_one_left_of_its_own_files(trained, out):
-    with ExitStack() as unfinished:
-        own, other = (unfinished.enter_context(atomic_write(out / n)) for n in ("scene_01.png", "x.png"))
-        own.touch()
-        other.touch()
+def midway(action):
+    """A progress callback that acts once, when all is planned and no image is written yet."""
+    todo = [action]
+    return lambda stage, done, total: todo.pop()() if stage == "Exporting" and todo else None
+
+
+@pytest.mark.parametrize("during", [False, True])
+def test_a_corrected_mask_is_kept_and_named_and_the_rest_are_replaced(trained, out, during):
+    trained.export(out)
+    trained.set_labels("scene_06", np.full((2, 2), 5, np.uint8))
+    corrected = picture(out / "scene_05.png")
+    corrected[:3] = 4
+
+    def correct():
+        Image.fromarray(corrected).save(out / "scene_05.png")
+
+    if not during:
+        correct()
+    result = trained.export(out, midway(correct if during else list))
+    assert (
+        list(result.skipped) == ["scene_05"] and "changed after it was exported" in result.skipped["scene_05"]
+    )
+    assert np.array_equal(picture(out / "scene_05.png"), corrected)
+    assert picture(out / "scene_06.png")[0, 0] == 5
+    assert [path.name for path in out.glob(".*")] == [".rtm-export"]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [("classes.csv", "my notes", "changed after"), (".rtm-export", "\nclasses.csv", "older version")],
+)
+def test_an_edited_table_or_an_export_without_digests_stops_the_next(trained, out, file, content, message):
+    trained.export(out)
+    (out / file).write_text(content)
+    before = contents(out)
+    with pytest.raises(RtmError, match=message):
         trained.export(out)
-        assert (own.exists(), other.exists()) == (False, True)
-        own.touch()
+    assert contents(out) == before
+
+
+def test_a_mask_is_replaced_only_for_its_own_image(trained, scene, tmp_path, out):
+    for day, pixels in (("day1", scene), ("day2", scene[::-1])):
+        (tmp_path / day).mkdir()
+        Image.fromarray(pixels).save(tmp_path / day / "img.png")
+    trained.predict(tmp_path / "day1", out)
+    before = contents(out)
+    result = trained.predict(tmp_path / "day2", out)
+    assert result.written == () and f"made from another image, {tmp_path / 'day1'}" in result.skipped["img"]
+    assert contents(out) == before
+    Image.fromarray(scene[:50]).save(tmp_path / "day1" / "img.png")
+    assert trained.predict(tmp_path / "day1", out).written == ("img",)
+    assert trained.predict((tmp_path / "day1").rename(tmp_path / "moved"), out).written == ("img",)
+
+
+@pytest.mark.parametrize("size", [None, (300, 100), (20, 20)])
+@pytest.mark.parametrize("stage", ["before its turn", "while it is written"])
+def test_an_image_deleted_or_resized_midway_is_named_and_leaves_no_file(
+    trained, scene, out, monkeypatch, size, stage
+):
+    path, write = trained.path("scene_05"), image.write_mask
+    Image.fromarray(scene).save(path)  # Not what the project recorded, so that asking for its size opens it.
+
+    def spoil():
+        Image.fromarray(scene).resize(size).save(path) if size else path.unlink(missing_ok=True)
+
+    def spoil_and_write(target, source, *rest):
+        if source.path == path:
+            spoil()
+        write(target, source, *rest)
+
+    if stage == "while it is written":
+        monkeypatch.setattr(image, "write_mask", spoil_and_write)
+    result = trained.export(out, midway(spoil if stage == "before its turn" else list), overlays=True)
+    assert list(result.skipped) == ["scene_05"] and "scene_05.png" in result.skipped["scene_05"]
+    assert len(result.written) == 5 and not list(out.rglob("scene_05*"))
+
+
+def test_a_stroke_and_a_retrain_from_another_process_stop_nothing(trained, out):
+    def elsewhere():
+        trained.set_labels("scene_04", np.full((2, 2), 5, np.uint8))
+        trained.train()
+
+    result = Project.open(trained.folder).export(out, midway(elsewhere))
+    assert (result.written, result.skipped) == (trained.images, {})
+    assert picture(out / "scene_04.png")[0, 0] == 1
+    assert result.notes == ["Painted during the export, which holds the labels from before: scene_04."]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows limits the whole path")
+def test_a_name_too_long_for_its_results_is_named_and_the_rest_go_on(trained, scene, tmp_path, out):
+    for name in ("a", "x" * 251):
+        Image.fromarray(scene).save(tmp_path / "photo.png")
+        (tmp_path / "photo.png").rename(tmp_path / f"{name}.png")
+    result = trained.predict(list(tmp_path.glob("*.png")), out, geojson=True)
+    assert (result.written, list(result.skipped)) == (("a",), ["x" * 251])
+    assert [path.name for path in out.glob("*.png")] == ["a.png"]
+
+
+def test_many_probabilities_are_never_all_in_memory(trained, scene, tmp_path, out, monkeypatch):
+    Image.fromarray(scene).save(tmp_path / "a.png")
+    trained.predict(tmp_path / "a.png", tmp_path / "whole", probabilities=True)
+    expected = tifffile.imread(tmp_path / "whole" / "probabilities" / "a.tif")
+    for number in range(245):
+        trained.add_class(f"class {number}")
+    monkeypatch.setattr(prediction, "IN_MEMORY_BYTES", 2**20)
+    monkeypatch.setattr(prediction, "BLOCK_SIDE", 32)
+    snapshot = trained.snapshot().on_images(tmp_path / "a.png")
+    snapshot.export(out, probabilities=True)
+    tracemalloc.start()
+    snapshot.export(out, probabilities=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    written = tifffile.imread(out / "probabilities" / "a.tif")
+    assert written.shape[2] == 250 and peak < written.nbytes / 3
+    np.testing.assert_allclose(written[..., :5], expected, atol=1e-6)
 
 
 def test_resuming_takes_up_a_stroke_made_meanwhile(trained, out):

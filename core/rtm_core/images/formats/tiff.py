@@ -20,6 +20,7 @@ from rtm_core.arrays import Array
 from rtm_core.images.decoded import Stamp, recent, stamp
 from rtm_core.images.raster import Box, Calibration, Raster, UnreadableImage, check_decodable
 from rtm_core.images.units import MICROMETRES, unit_symbol
+from rtm_core.numerics import spread
 
 JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
@@ -44,15 +45,16 @@ def open_tiff(path: Path, indices: bool) -> Raster:
             series.dtype,
             partial(read_box, path),
             channels=channel_names(tiff),
-            alpha=any(sample != EXTRASAMPLE.UNSPECIFIED for sample in page.extrasamples[-1:]),
+            alpha_tag=any(sample != EXTRASAMPLE.UNSPECIFIED for sample in page.extrasamples[-1:]),
             no_data=no_data_value(page),
             orientation=int(page.tags.valueof("Orientation", 1)),
             lossy=page.compression in JPEG,
             calibration=calibration(tiff),
         )
-        if raster.alpha and tiff.is_shaped and "axes" not in stored_description(tiff):
-            raster = replace(raster, alpha=_holds_opacity(raster, page))
-        if page.photometric != PHOTOMETRIC.PALETTE and not _is_colour(page) and not raster.alpha:
+        if raster.alpha_tag and "S" in raster.axes:
+            guessed = tiff.is_shaped or "tifffile" in page.software
+            raster = replace(raster, alpha=indices or _holds_opacity(raster, guessed))
+        if page.photometric != PHOTOMETRIC.PALETTE and not _is_colour(page) and not raster.alpha_tag:
             raster = _samples_as_channels(raster)
         return _in_plain_colours(raster, page, indices, lookup_table=tiff.is_imagej or tiff.is_ome)
 
@@ -91,22 +93,35 @@ def _samples_as_channels(raster: Raster) -> Raster:
     return raster if "C" in raster.axes else replace(raster, axes=raster.axes.replace("S", "C"))
 
 
-def _holds_opacity(raster: Raster, page: Any) -> bool:
-    """tifffile tags any array of four channels as RGBA unless told otherwise, so its tag needs a check.
+def _holds_opacity(raster: Raster, guessed: bool) -> bool:
+    """GDAL and tifffile tag a fourth channel as opacity unless told otherwise, so the tag needs a check.
 
-    Opacity is mostly one value wherever it is not zero; a measured channel is not.
+    Opacity is mostly one value wherever it is not zero, and a measured channel is not. A marker that is on
+    or off is, though. So where tifffile `guessed` the tag, it must not hide most of the other channels' data.
     """
-    if page.samplesperpixel not in (2, 4):
+    samples = _some_pixels(raster)
+    opacity = samples[:, -1]
+    shown, hidden = opacity[opacity > 0], samples[opacity == 0, :-1]
+    if shown.size and np.mean(shown == shown.max()) < 0.5:
         return False
-    box = tuple(
-        slice(size - 1, size)
-        if axis not in "YX"
-        else slice(max(size // 2 - 128, 0), min(size // 2 + 128, size))
-        for axis, size in zip(raster.axes, raster.shapes[0], strict=True)
+    blank = bool((hidden == hidden[:1]).all())
+    return blank or len(shown) > (len(hidden) if guessed else 0)
+
+
+def _some_pixels(raster: Raster) -> Array:
+    """(pixels, samples) of the middle plane at its coarsest level, from a grid of squares all over it."""
+    level, side, per_side = len(raster.shapes) - 1, 256, 4
+    parts = []
+    for axis, size in zip(raster.axes, raster.shapes[level], strict=True):
+        if axis in "YX":
+            starts = side * spread(math.ceil(size / side), per_side)
+            parts.append([slice(start, min(start + side, size)) for start in starts.tolist()])
+        else:
+            parts.append([slice(0, size) if axis == "S" else slice(size // 2, size // 2 + 1)])
+    squares = (
+        np.moveaxis(raster.read(level, box), raster.axes.index("S"), -1) for box in itertools.product(*parts)
     )
-    values = raster.read(0, box)
-    values = values[values > 0]
-    return bool(np.mean(values == values.max()) >= 0.5) if values.size else raster.dtype == np.uint8
+    return np.concatenate([square.reshape(-1, square.shape[-1]) for square in squares])
 
 
 def _in_plain_colours(raster: Raster, page: Any, indices: bool, lookup_table: bool) -> Raster:
@@ -157,7 +172,7 @@ def _from_samples(raster: Raster, to_rgb: Callable[[Array], Array]) -> Raster:
         return np.moveaxis(colours[..., box[axis]], -1, axis)
 
     shapes = tuple((*shape[:axis], 3, *shape[axis + 1 :]) for shape in raster.shapes)
-    return replace(raster, shapes=shapes, read=read, alpha=False)
+    return replace(raster, shapes=shapes, read=read, alpha=False, alpha_tag=False)
 
 
 def _cmyk_to_rgb(inks: Array, white: int) -> Array:

@@ -2,19 +2,25 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from rtm_core.errors import RtmError
 from rtm_core.images.axes import AmbiguousAxes
-from rtm_core.images.finding import find_images, folded, safe_name
+from rtm_core.images.finding import LeftOut, find_images, folded, safe_name
 from rtm_core.images.source import ImageSource, choose_ranges, open_image
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.imports import score_files
 from rtm_core.project.pipeline.files import Files
-from rtm_core.project.storage.file_watcher import channels_of, check_channels, options_for, relative_path
+from rtm_core.project.storage.file_watcher import (
+    channels_of,
+    check_channels,
+    options_for,
+    relative_path,
+    with_fourth_channel,
+)
 from rtm_core.project.storage.folders import OWN_IMAGES
 from rtm_core.project.storage.state import ImageEntry, Reading, State
 from rtm_core.project.storage.store import own
@@ -28,7 +34,9 @@ class Added:
     added: tuple[str, ...]
     """The names of the new images. Files that the project had already are not among them."""
     skipped: dict[Path, str] = field(default_factory=dict)
-    """Why each of the other files was left out."""
+    """Why each of the other images was left out."""
+    notes: tuple[str, ...] = ()
+    """Which files in the folders were not taken for images, and why."""
 
 
 @dataclass(frozen=True)
@@ -38,26 +46,30 @@ class Arrivals:
     entries: dict[str, ImageEntry]
     reading: Reading
     skipped: dict[Path, str]
+    notes: tuple[str, ...] = ()
 
     def added_to(self, state: State) -> State:
         if not self.entries:
             return state
         if any(state.images.get(name, entry) != entry for name, entry in self.entries.items()):
             raise RtmError("Another program has just added images with the same names. Add these again.")
-        return state.but(images=state.images | self.entries).with_reading(self.reading)
+        # A model that was learned while these were examined keeps its ranges too.
+        reading = self.reading.with_ranges(state.reading.options.ranges) if state.model else self.reading
+        return state.but(images=state.images | self.entries).with_reading(reading)
 
     @property
     def result(self) -> Added:
-        return Added(tuple(self.entries), self.skipped)
+        return Added(tuple(self.entries), self.skipped, self.notes)
 
 
-def found_in(paths: Paths, taken: Collection[str] = ()) -> dict[str, Path]:
-    """`find_images`, for callers that need at least one."""
-    given = [paths] if isinstance(paths, str | Path) else list(paths)
-    if found := find_images(given, taken):
-        return found
+def found_in(paths: Paths, taken: Collection[str] = ()) -> tuple[dict[str, Path], list[str]]:
+    """`find_images` for callers that need at least one, with notes on what it left out."""
+    given, left_out = [paths] if isinstance(paths, str | Path) else list(paths), LeftOut()
+    if found := find_images(given, taken, left_out):
+        return found, left_out.notes
     where = ", ".join(map(str, given[:3])) or "the empty list"
-    raise RtmError(f"There are no images in {where}. Give PNG, JPEG, TIFF or Zarr files, or their folder.")
+    remedy = "Give PNG, JPEG, TIFF or Zarr files, or their folder."
+    raise RtmError(" ".join([f"There are no images in {where}.", remedy, *left_out.notes]))
 
 
 def examine(
@@ -66,9 +78,10 @@ def examine(
     """Read the headers of the files that are new to the project. Fails if none of them can be used."""
     state, watcher = files.state, files.workspace.watcher
     known = {entry.file.path for entry in state.images.values()}
-    found = {name: p for name, p in found_in(paths, state.images).items() if only is None or p in only}
+    found, notes = found_in(paths, state.images)
+    found = {name: path for name, path in found.items() if only is None or path in only}
     new = {name: path for name, path in found.items() if relative_path(path, watcher.folder) not in known}
-    return _examined(files, new, axes or state.reading.axes, progress)
+    return replace(_examined(files, new, axes or state.reading.axes, progress), notes=tuple(notes))
 
 
 def _examined(files: Files, new: Mapping[str, Path], axes: str | None, progress: Progress) -> Arrivals:
@@ -76,10 +89,8 @@ def _examined(files: Files, new: Mapping[str, Path], axes: str | None, progress:
 
     def look(path: Path) -> tuple[ImageEntry, ImageSource] | RtmError:
         try:
-            source = open_image(path, options_for(state.reading, axes))
-            return ImageEntry(
-                file=watcher.stamp(path), shape=source.shape, planes=source.planes, axes=axes
-            ), source
+            file, source = watcher.stamp(path), open_image(path, options_for(state.reading, axes))
+            return ImageEntry(file=file, shape=source.shape, planes=source.planes, axes=axes), source
         except AmbiguousAxes:
             raise
         except RtmError as error:
@@ -95,9 +106,10 @@ def _examined(files: Files, new: Mapping[str, Path], axes: str | None, progress:
         reading = reading.but(
             channels=Counter(channels_of(s) for _, s in opened.values()).most_common(1)[0][0]
         )
-    for name, (_, source) in list(opened.items()):
+    for name, (entry, source) in list(opened.items()):
         try:
-            check_channels(source, reading)
+            opened[name] = entry, with_fourth_channel(source, reading)
+            check_channels(opened[name][1], reading)
         except RtmError as error:
             skipped[new[name]] = str(error)
             del opened[name]
@@ -111,10 +123,12 @@ def _examined(files: Files, new: Mapping[str, Path], axes: str | None, progress:
 
 
 def _with_ranges(files: Files, reading: Reading, sources: list[ImageSource], progress: Progress) -> Reading:
-    """Intensity ranges are chosen anew while there is no model and the collection doubles; else they stay."""
+    """Intensity ranges are chosen anew whenever the collection doubles, until there is a model."""
     state, known = files.state, reading.options.ranges
+    if state.model:
+        return reading
     total = len(state.images) + len(sources)
-    if state.model is None and total >= 2 * reading.seen:
+    if total >= 2 * reading.seen:
         if known:
             sources = [files.source(name) for name in state.images if not files.problem(name)] + sources
         known, reading = {}, reading.but(seen=total)
@@ -192,20 +206,22 @@ def with_channels(files: Files, names: Sequence[str] | None) -> Reading:
 
 def with_other_images(
     files: Files, paths: Paths, axes: str | None, scores: str | Path | None
-) -> tuple[State, dict[str, str]]:
-    """A model's state with these images to predict, and by name why any of them cannot be opened."""
-    state, watcher, found = files.state, files.workspace.watcher, found_in(paths)
+) -> tuple[State, dict[str, str], list[str]]:
+    """A model's state with these images to predict, why any cannot be opened, and what was left out."""
+    state, watcher = files.state, files.workspace.watcher
+    found, notes = found_in(paths)
     reading, axes = state.reading, axes or state.reading.axes
     if reading.score_maps and scores is None:
         raise RtmError(
             "The model was trained with score maps. Give the folder of these images' with --scores."
         )
     maps = score_files(Path(scores), found) if scores and reading.score_maps else {}
-    entries, sources, unreadable = {}, [], {}
+    entries, unreadable = {}, {}
     for name, path in found.items():
         try:
             file = watcher.stamp(path)
-            check_channels(source := watcher.open(file, options_for(reading, axes)), reading)
+            source = with_fourth_channel(watcher.open(file, options_for(reading, axes)), reading)
+            check_channels(source, reading)
             own_maps = watcher.stamp(maps[name]) if maps else None
         except RtmError as error:
             unreadable[name] = str(error)
@@ -213,7 +229,4 @@ def with_other_images(
         entries[name] = ImageEntry(
             file=file, shape=source.shape, planes=source.planes, axes=axes, scores=own_maps
         )
-        sources.append(source)
-    # Number types that the model has not seen get one intensity range across these images.
-    reading = reading.with_ranges(choose_ranges(sources, reading.options.ranges))
-    return state.but(images=entries).with_reading(reading), unreadable
+    return state.but(images=entries), unreadable, notes

@@ -17,7 +17,7 @@ from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.edits.labels import check_not_set_aside
 from rtm_core.project.pipeline.files import Files
-from rtm_core.project.storage.file_watcher import relative_path
+from rtm_core.project.storage.file_watcher import storable_path
 from rtm_core.project.storage.legend import Class, Legend, clean_name
 from rtm_core.project.storage.sparse_mask import PATCH, SparseMask
 from rtm_core.project.storage.state import State, updated
@@ -171,7 +171,7 @@ def _read(
 
     names = list(masks.files)
     sparse_masks = dict(zip(names, list(map_in_order(read, names, progress, "Importing masks")), strict=True))
-    paths = tuple(relative_path(file.path, files.workspace.folder) for file in masks.files.values())
+    paths = tuple(storable_path(file.path, files.workspace.folder) for file in masks.files.values())
     return Masks(sparse_masks, paths, (*masks.notes, *notes), files.state.legend, legend)
 
 

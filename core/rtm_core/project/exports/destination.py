@@ -1,19 +1,38 @@
 """The folder that an export writes to: where each file goes, and which files may be replaced."""
 
+import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from rtm_core.atomic import remove_leftovers
+from rtm_core.atomic import move_into_place
 from rtm_core.errors import RtmError
-from rtm_core.images.inventory import INVENTORY, OVERLAYS, PROBABILITIES, exported_files, note_exported
+from rtm_core.images.finding import safe_name
+from rtm_core.images.inventory import (
+    INVENTORY,
+    OVERLAYS,
+    PROBABILITIES,
+    Exported,
+    note_exported,
+    read_inventory,
+)
 from rtm_core.images.source import ImageSource
 from rtm_core.images.writing import mask_suffix
 from rtm_core.project.exports.settings import ExportSettings
+from rtm_core.project.pipeline.files import Files
+from rtm_core.project.storage.file_watcher import relative_path
+
+Plan = Mapping[str | None, Iterable[str]]
+"""The files to write for each image, and under None the tables."""
+
+
+class _Kept(RtmError):
+    """An exported file was changed since, or is another image's. The export goes on with the other images."""
 
 
 def image_files(name: str, source: ImageSource, settings: ExportSettings) -> dict[str, str]:
     """The files of one image by kind, relative to the folder."""
+    name = safe_name(name)  # Format 1 allowed the names that Windows reserves.
     files = {"mask": name + mask_suffix(source, settings.format)}
     if settings.overlays:
         files["overlay"] = f"{OVERLAYS}/{name}{mask_suffix(source)}"
@@ -36,33 +55,109 @@ def refuse_protected(protected: Iterable[Path], paths: Iterable[Path]) -> None:
             )
 
 
-def claim(protected: Iterable[Path], out: Path, files: Sequence[str]) -> list[str]:
-    """Check, before anything is written, that writing these files harms nothing, and list them as ours.
-
-    Returns the other files that earlier exports left there.
-    """
-    if os.path.isfile(out):  # noqa: PTH113 (unlike Path's, it never raises)
-        raise RtmError(f"{out} is a file. Export to a folder.")
-    refuse_protected(protected, (out / file for file in files))
-    _refuse_repeats(out, files)
-    if os.path.islink(out / INVENTORY):  # noqa: PTH114
-        raise RtmError(f"{out / INVENTORY} is a link. Remove it, or export to another folder.")
-    # In this order, because an export running beside this one lists each file before it writes it.
-    present = [file for file in files if os.path.lexists(out / file)]
-    ours = exported_files(out)
-    if foreign := [file for file in present if file not in ours]:
-        more = f", nor {len(foreign) - 1} more in the way" if len(foreign) > 1 else ""
-        raise RtmError(
-            f"{out / foreign[0]} exists, and no export wrote it{more}. "
-            "Export to another folder, or move what is in the way."
-        )
-    note_exported(out, (file for file in files if file not in ours))
-    # Not those of the tables, which an export running beside this one may be writing.
-    remove_leftovers(out / file for file in files if not file.endswith(".csv"))
-    return sorted(file for file in ours.difference(files) if os.path.lexists(out / file))
+def file_digest(path: Path) -> str | None:
+    """None if there is no such file to read."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+    except OSError:
+        return None
 
 
-def _refuse_repeats(out: Path, files: Sequence[str]) -> None:
+class Destination:
+    """A file is replaced only if it is exactly what an export wrote there, for the same image."""
+
+    def __init__(self, out: Path, images: Files) -> None:
+        self.out, self._images = out, images
+        self._listed: dict[str, list[Exported]] = {}
+        self._read = 0
+
+    def claim(self, protected: Iterable[Path], plan: Plan) -> dict[str, str]:
+        """Check, before anything is written, that this is a folder to write these files to.
+
+        Returns by name why images are to be left out: their files were corrected, or are other images'.
+        """
+        out, files = self.out, [file for own in plan.values() for file in own]
+        if os.path.isfile(out):  # noqa: PTH113 (unlike Path's, it never raises)
+            raise RtmError(f"{out} is a file. Export to a folder.")
+        refuse_protected(protected, (out / file for file in files))
+        _refuse_repeats(out, files)
+        if os.path.islink(out / INVENTORY):  # noqa: PTH114
+            raise RtmError(f"{out / INVENTORY} is a link. Remove it, or export to another folder.")
+        self._refresh()
+        kept = {}
+        for name, own in plan.items():
+            try:
+                for file in own:
+                    self._check(file, name)
+            except _Kept as error:
+                if name is None:
+                    raise
+                kept[name] = str(error)
+        note_exported(out, ())
+        return kept
+
+    def leftovers(self, plan: Plan) -> list[str]:
+        """The other files that earlier exports left."""
+        others = self._listed.keys() - {file for own in plan.values() for file in own}
+        return sorted(file for file in others if os.path.lexists(self.out / file))
+
+    def accept(self, ready: Mapping[Path, Exported], name: str | None) -> None:
+        """Move the finished files of one image, or the tables, into place, or raise `RtmError`.
+
+        They are checked again, since an export can take hours, and listed first, since it can be killed.
+        """
+        for entry in ready.values():
+            self._check(entry.file, name)
+        note_exported(self.out, (e for e in ready.values() if e not in self._listed.get(e.file, ())))
+        # If a name is too long for the file system, it fails before any of its fellows is in place.
+        for path, entry in sorted(ready.items(), key=lambda item: -len(Path(item[1].file).name)):
+            target = self.out / entry.file
+            try:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                move_into_place(path, target)
+            except OSError as error:
+                raise RtmError(
+                    f"Cannot write {target}: {error.strerror}. Rename the image, or export to another folder."
+                ) from error
+
+    def source(self, name: str) -> str:
+        """How the inventory names an image's file."""
+        path = self._images.workspace.watcher.path(self._images.recorded(name).file)
+        return relative_path(path, _real(self.out))
+
+    def _check(self, file: str, name: str | None) -> None:
+        path = self.out / file
+        if not os.path.lexists(path):
+            return
+        digest = file_digest(path)
+        self._refresh()  # After the digest: an export running beside this one lists a file before writing it.
+        listed = [entry for entry in self._listed.get(file, ()) if entry.digest]
+        remedy = "Export to another folder, or move it away."
+        if not listed:
+            cause = "an older version exported it" if file in self._listed else "no export wrote it"
+            raise RtmError(f"{path} exists, and {cause}, so it may hold your work. {remedy}")
+        versions = [entry for entry in listed if entry.digest == digest]
+        if not versions:
+            raise _Kept(f"{path} was changed after it was exported, so it is kept. {remedy}")
+        if name is not None and not self._made_from(name, versions):
+            other = os.path.normpath(_real(self.out) / versions[-1].source)
+            raise _Kept(f"{path} was made from another image, {other}, so it is kept. {remedy}")
+
+    def _made_from(self, name: str, versions: list[Exported]) -> bool:
+        """An image is the same if it is in the same place, or has moved with the same content."""
+        if self.source(name) in {entry.source for entry in versions}:
+            return True
+        content = self._images.workspace.watcher.content(self._images.recorded(name).file)
+        return content in {entry.source_digest for entry in versions}
+
+    def _refresh(self) -> None:
+        entries, self._read = read_inventory(self.out, self._read)
+        for entry in entries:
+            self._listed.setdefault(entry.file, []).append(entry)
+
+
+def _refuse_repeats(out: Path, files: Iterable[str]) -> None:
     seen: set[str] = set()
     for file in files:
         if file in seen:

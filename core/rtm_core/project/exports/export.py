@@ -1,25 +1,31 @@
 """Exporting a collection: check first, then write each image's files, then the tables."""
 
+import secrets
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from rtm_core.annotations.tables import write_table
 from rtm_core.cluster import map_on_cluster
 from rtm_core.errors import RtmError, some
+from rtm_core.images.inventory import Exported
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
-from rtm_core.project.exports.destination import claim, image_files
-from rtm_core.project.exports.image import export_image
+from rtm_core.project.exports.destination import Destination, Plan, file_digest, image_files
+from rtm_core.project.exports.image import Planned, export_image
 from rtm_core.project.exports.records import ImageResult, Records
 from rtm_core.project.exports.settings import ExportSettings
-from rtm_core.project.exports.tables import Tables
+from rtm_core.project.exports.tables import Rows, Tables
 from rtm_core.project.pipeline.files import Files
 from rtm_core.project.pipeline.segmenter import Segmenter
+from rtm_core.project.storage.sparse_mask import SparseMask
+from rtm_core.project.storage.state import State
+from rtm_core.project.storage.store import Store
 
 STAGE = "Exporting"
-STALE = "The labels, names or settings are newer than the model. Train again for the results to follow them."
+STALE = "Labels, their images, names or settings are newer than the model. Train again to follow them."
 
 
 @dataclass(frozen=True)
@@ -28,11 +34,13 @@ class ExportResult:
     written: tuple[str, ...]
     """The names of the images whose files are there."""
     skipped: dict[str, str]
-    """The images that could not be read, with the reason."""
+    """The images whose files were not written, with the reason."""
     unassigned: float
     """The share of the pixels with data that are 0 in the masks."""
     notes: list[str]
     """What the user should hear, besides `skipped`."""
+    doubtful: dict[str, str] = field(default_factory=dict)
+    """The images that are far from what the model has seen, with the reason. `notes` has the first few."""
 
 
 def export(
@@ -43,43 +51,99 @@ def export(
     scheduler: str | None,
     *,
     home: Files,
-    skipped: dict[str, str],
+    unreadable: dict[str, str],
+    notes: Sequence[str],
 ) -> ExportResult:
     """Write masks and whatever else the settings ask for. An interrupted export resumes by itself.
 
-    `home` is the project that the model is from, and `skipped` the images already known to be unusable.
+    `home` is the project that the model is from. `unreadable` and `notes` tell of files that the
+    segmenter does not have.
     """
-    out, asked = out.expanduser().absolute(), settings
+    out, asked, images = out.expanduser().absolute(), settings, segmenter.files
+    images.workspace.watcher.rescan()
     settings = _possible(segmenter, asked)
+    _hold(segmenter.state)
+    labels_before = _saved_labels(images)
     tables = Tables(segmenter, out, settings).wanted()
-    files, skipped = _plan(segmenter.files, skipped, settings, progress)
-    _require_any(files, skipped)
-    older = claim(
-        home.protected() | segmenter.files.protected(),
-        out,
-        [*tables, *(file for own in files.values() for file in own)],
-    )
+    planned, skipped = _plan(images, unreadable | images.skipped(), settings, progress)
+    _require_any(planned, skipped)
+    files = {each.name: each.files for each in planned}
+    destination = Destination(out, images)
+    plan: Plan = dict([(None, list(tables)), *files.items()])
+    skipped |= destination.claim(home.protected() | images.protected(), plan)
+    planned = [each for each in planned if each.name not in skipped]
+    if not planned:
+        return ExportResult(out, (), skipped, 0, list(notes))
 
     job = partial(export_image, out=out, settings=settings)
     finished = {}
-    progress(STAGE, 0, len(files))
-    for result in _run(segmenter, job, list(files), progress, scheduler):
+    progress(STAGE, 0, len(planned))
+    for result in _run(segmenter, job, planned, progress, scheduler):
         finished[result.name] = result
-        progress(STAGE, len(finished), len(files))
-    skipped |= {name: result.problem for name, result in finished.items() if result.problem}
+        if problem := result.problem or _deliver(destination, result):
+            skipped[result.name] = problem
+        progress(STAGE, len(finished), len(planned))
     results = [finished[name] for name in files if name not in skipped]
+    for name in files.keys() & skipped.keys():
+        Records(out, name).remove()
     _require_any(results, skipped)
 
-    for file, rows in tables.items():
-        write_table(out / file, rows(results))
-    for name in files:
-        Records(out, name).remove()
+    _write_tables(destination, {file: rows(results) for file, rows in tables.items()})
+    for result in results:
+        Records(out, result.name).remove()
     planes = [pixels for result in results for pixels in result.pixels]
     unassigned = sum(pixels.get(0, 0) for pixels in planes) / max(sum(sum(p.values()) for p in planes), 1)
-    notes = list(_notes(home.state.stale, asked, settings, files, unassigned))
-    if older:
+    notes = [*_notes(home.stale, asked, settings, files, unassigned), *_image_notes(results), *notes]
+    labels_after = _saved_labels(images)
+    if painted := [name for name in files if labels_before.get(name) != labels_after.get(name)]:
+        notes.append(f"Painted during the export, which holds the labels from before: {some(painted)}.")
+    if older := destination.leftovers(plan):
         notes.append(f"Left from earlier exports, and not described by this one's tables: {some(older)}.")
-    return ExportResult(out, tuple(result.name for result in results), skipped, unassigned, notes)
+    doubtful = {result.name: result.doubt for result in results if result.doubt}
+    return ExportResult(out, tuple(result.name for result in results), skipped, unassigned, notes, doubtful)
+
+
+def _hold(state: State) -> None:
+    """Read the labels and the model now, since another process that changes them deletes their files."""
+    for blob in state.blobs().values():
+        with suppress(RtmError):  # It is named when its image's turn comes.
+            blob.read()
+
+
+def _saved_labels(images: Files) -> dict[str, SparseMask]:
+    """The labels that the project's folder has now; none for images outside a project."""
+    with suppress(RtmError):
+        if not images.workspace.passing:
+            return Store.open(images.workspace.folder).state.labels
+    return {}
+
+
+def _deliver(destination: Destination, result: ImageResult) -> str | None:
+    """Move an image's files into place, unless an interrupted export did. Returns why not, if it fails."""
+    records, source = Records(destination.out, result.name), destination.source(result.name)
+    ready = {
+        records.waiting(file): Exported(file, digest, source, result.source_digest)
+        for file, digest in result.digests.items()
+        if records.waiting(file).exists()
+    }
+    try:
+        destination.accept(ready, result.name)
+    except RtmError as error:
+        return str(error)
+    records.clear_scratch()
+    return None
+
+
+def _write_tables(destination: Destination, tables: dict[str, Rows]) -> None:
+    records = Records(destination.out, secrets.token_hex())  # Exports side by side all write the tables.
+    try:
+        ready = {}
+        for file, rows in tables.items():
+            write_table(path := records.waiting(file), rows)
+            ready[path] = Exported(file, file_digest(path) or "")
+        destination.accept(ready, None)
+    finally:
+        records.remove()
 
 
 def _possible(segmenter: Segmenter, settings: ExportSettings) -> ExportSettings:
@@ -101,16 +165,17 @@ def _possible(segmenter: Segmenter, settings: ExportSettings) -> ExportSettings:
 
 def _plan(
     images: Files, skipped: dict[str, str], settings: ExportSettings, progress: Progress
-) -> tuple[dict[str, list[str]], dict[str, str]]:
-    """The files of each image that opens, and why the others do not."""
-    files, skipped = {}, dict(skipped)
+) -> tuple[list[Planned], dict[str, str]]:
+    """The images that open, and why the others do not."""
+    planned, skipped = [], dict(skipped)
     for done, name in enumerate(names := [name for name in images.state.images if name not in skipped]):
         progress("Checking the images", done, len(names))
         try:
-            files[name] = list(image_files(name, images.source(name), settings).values())
+            files = list(image_files(name, images.source(name), settings).values())
+            planned.append(Planned(name, images.image_key(name), files, len(images.tiles(name)) > 1))
         except RtmError as error:
             skipped[name] = str(error)
-    return files, skipped
+    return planned, skipped
 
 
 def _require_any(usable: object, skipped: dict[str, str]) -> None:
@@ -121,17 +186,25 @@ def _require_any(usable: object, skipped: dict[str, str]) -> None:
 def _run(
     segmenter: Segmenter,
     job: Callable[..., ImageResult],
-    names: Sequence[str],
+    planned: Sequence[Planned],
     progress: Progress,
     scheduler: str | None,
 ) -> Iterator[ImageResult]:
     """Images of one tile go to a thread each. The others take turns, with their tiles on all cores."""
     if scheduler:
-        yield from map_on_cluster(scheduler, job, segmenter, names)
+        yield from map_on_cluster(scheduler, job, segmenter, planned)
         return
-    large = {name for name in names if len(segmenter.files.tiles(name)) > 1}
-    yield from map_in_order(partial(job, segmenter), [name for name in names if name not in large])
-    yield from (job(segmenter, name, progress=progress) for name in names if name in large)
+    yield from map_in_order(partial(job, segmenter), [each for each in planned if not each.tiled])
+    yield from (job(segmenter, each, progress=progress) for each in planned if each.tiled)
+
+
+def _image_notes(results: Sequence[ImageResult], most: int = 3) -> Iterator[str]:
+    doubted = [result for result in results if result.doubt]
+    yield from (result.doubt for result in doubted[:most] if result.doubt)
+    if others := [result.name for result in doubted[most:]]:
+        yield f"Also far from what the model has seen: {some(others, 20)}."
+    if adjusted := [f"{result.name} ({result.adjustment})" for result in results if result.adjustment]:
+        yield f"Brought to the model's brightness: {some(adjusted)}."
 
 
 def _notes(

@@ -6,21 +6,23 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.errors import RtmError
-from rtm_core.images.raster import UnreadableImage
+from rtm_core.atomic import CannotWrite
+from rtm_core.errors import RtmError, WeightsUnavailable
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
 from rtm_core.images.writing import Reader, write_mask
 from rtm_core.progress import Progress, silent
-from rtm_core.project.exports.destination import image_files
+from rtm_core.project.exports.destination import file_digest, image_files
 from rtm_core.project.exports.overlays import overlay_reader
 from rtm_core.project.exports.prediction import Prediction
 from rtm_core.project.exports.records import ImageResult, Records
 from rtm_core.project.exports.settings import ExportSettings
+from rtm_core.project.pipeline.doubts import doubt
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.storage.blobs import digest
 
@@ -31,23 +33,46 @@ OBJECT = np.dtype(
 )
 
 
+class Planned(NamedTuple):
+    """An image as it was when the export began."""
+
+    name: str
+    key: str
+    """Its `Files.image_key`."""
+    files: list[str]
+    tiled: bool
+
+
 def export_image(
-    segmenter: Segmenter, name: str, out: Path, settings: ExportSettings, progress: Progress = silent
+    segmenter: Segmenter,
+    planned: Planned,
+    out: Path,
+    settings: ExportSettings,
+    progress: Progress = silent,
 ) -> ImageResult:
-    """Write one image's files, unless an interrupted export already did. A damaged image is skipped."""
+    """Make one image's files, unless an interrupted export already did. They wait among its records.
+
+    If it has changed since it was planned, or anything else is wrong with it alone, the result says so.
+    """
+    name, files = planned.name, segmenter.files
     records = Records(out, name)
-    key = digest(segmenter.image_key(name), settings)
-    if result := records.finished(key):
-        return result
     try:
-        result = _write(segmenter, records, settings, progress).but(key=key)
-    except UnreadableImage as error:
-        return ImageResult(name=name, problem=str(error))
+        with files.unchanged(name, planned.key):
+            content = files.workspace.watcher.content(files.recorded(name).file)
+            key = digest(segmenter.image_key(name), content, settings)
+            if result := records.finished(key):
+                return result
+            records.clear_scratch()
+            try:
+                result = _write(segmenter, records, settings, progress).but(key=key, source_digest=content)
+            finally:
+                shutil.rmtree(records.path("pixels"), ignore_errors=True)
+    except (CannotWrite, WeightsUnavailable):
+        raise
+    except RtmError as error:
+        return ImageResult(name=name).but(problem=str(error))  # Unchecked, since a path need not be Unicode.
     except OSError as error:
-        cause = error.strerror or error
-        raise RtmError(f"Cannot export {name} to {out}: {cause}. Check that the disk has room.") from error
-    finally:
-        shutil.rmtree(records.path("scratch"), ignore_errors=True)
+        raise CannotWrite.at(out, error) from error
     records.save(result)
     return result
 
@@ -55,9 +80,9 @@ def export_image(
 def _write(
     segmenter: Segmenter, records: Records, settings: ExportSettings, progress: Progress
 ) -> ImageResult:
-    name, out = records.name, records.out
-    prediction = Prediction(segmenter, name, settings, records.path("scratch"), progress)
-    source = segmenter.files.source(name)
+    name = records.name
+    prediction = Prediction(segmenter, name, settings, records.path("pixels"), progress)
+    source = segmenter.documents.files.source(name)
     files = image_files(name, source, settings)
     readers: dict[str, Reader] = {
         "mask": prediction.ids,
@@ -66,17 +91,19 @@ def _write(
     }
     for kind, read in readers.items():
         if kind in files:
-            write_mask(
-                out / files[kind], source, _reporting(read, source, progress, f"Writing {files[kind]}")
-            )
+            reporting = _reporting(read, source, progress, f"Writing {files[kind]}")
+            side = prediction.block_side if kind == "probabilities" else None
+            write_mask(records.waiting(files[kind]), source, reporting, side)
     if settings.objects or settings.geojson:
         read = _reporting(prediction.ids, source, progress, f"Finding objects in {name}")
-        outlines = out / files["outlines"] if settings.geojson else None
+        outlines = records.waiting(files["outlines"]) if settings.geojson else None
         rows = _objects(source, read, prediction, settings.min_object_size, outlines)
         records.save_objects(np.fromiter(rows, OBJECT))
     return ImageResult(
         name=name,
-        stamps=records.stamps(files.values()),
+        digests={file: file_digest(records.waiting(file)) or "" for file in files.values()},
+        doubt=doubt(segmenter, name),
+        adjustment=source.adjustment,
         pixels=tuple(map(dict, prediction.pixels)),
         pixel_area=math.prod(source.pixel_size) if source.pixel_size and source.unit else None,
         unit=source.unit,

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
-from rtm_core.images.writing import TILE
+from rtm_core.images.writing import UNTILED_SIDE
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.exports.settings import ExportSettings
@@ -20,6 +21,8 @@ from rtm_core.project.storage.legend_items import LegendItem, legend_items, memb
 
 IN_MEMORY_BYTES = 2**28
 """Larger results wait on disk, compressed."""
+BLOCK_SIDE = 256
+"""Probabilities too many to hold for a whole tile are computed and written in squares of this side."""
 
 
 def exported_items(segmenter: Segmenter, topics: bool) -> dict[int, LegendItem]:
@@ -37,7 +40,7 @@ def exported_items(segmenter: Segmenter, topics: bool) -> dict[int, LegendItem]:
 class _TileResult:
     ids: Array
     pixels: dict[int, int]
-    probabilities: Array | None
+    probabilities: Iterable[tuple[Window, Array]]
     category: str | None
 
 
@@ -52,6 +55,9 @@ class Prediction:
         entry = segmenter.files.entry(name)
         shape = (entry.planes, *entry.shape)
         self._ids = _holder(shape, np.min_scalar_type(max(self.items)), scratch / "ids")
+        columns = max(len(self.items), len(segmenter.model.topics))
+        tile_bytes = math.prod(min(side, UNTILED_SIDE) for side in entry.shape) * columns * 4
+        self.block_side = BLOCK_SIDE if tile_bytes > IN_MEMORY_BYTES // 4 else None
         if settings.probabilities:
             self._probabilities = _holder((*shape, len(self.items)), np.float32, scratch / "probabilities")
         self.pixels: list[Counter[int]] = [Counter() for _ in range(entry.planes)]
@@ -61,8 +67,8 @@ class Prediction:
         results = map_in_order(self._predict, tiles, progress, f"Segmenting {name}")
         for result, tile in zip(results, tiles, strict=True):
             self._ids[(tile.plane, *tile.core.slices)] = result.ids
-            if result.probabilities is not None:
-                self._probabilities[(tile.plane, *tile.core.slices)] = result.probabilities
+            for window, block in result.probabilities:
+                self._probabilities[(tile.plane, *window.slices)] = block
             self.pixels[tile.plane].update(result.pixels)
             if result.category is not None:
                 votes[result.category] += sum(result.pixels.values())
@@ -87,11 +93,19 @@ class Prediction:
                 labels = segmenter.files.labels(*place)
                 ids = np.where((labels > 0) & (topics > 0), labels, ids)
         counts = np.bincount(ids[topics > 0])
-        probabilities = None
-        if self._settings.probabilities:
+
+        def blocks() -> Iterator[tuple[Window, Array]]:
             gather = membership(model.topics, list(self.items.values()))
-            probabilities = model.pixel_probabilities(prepared, inference)[tile.inner] @ gather
-            probabilities[topics == 0] = 0
+            for window in tile.core.split(self.block_side) if self.block_side else [tile.core]:
+                block = model.pixel_probabilities(prepared, inference, window.relative_to(tile.padded).slices)
+                block = block @ gather
+                block[topics[window.relative_to(tile.core).slices] == 0] = 0
+                yield window, block
+
+        probabilities: Iterable[tuple[Window, Array]] = ()
+        if self._settings.probabilities:
+            # Small blocks are made only as they are stored, so that one at a time is in memory.
+            probabilities = blocks() if self.block_side else list(blocks())
         pixels = {int(value): int(counts[value]) for value in np.flatnonzero(counts)}
         return _TileResult(ids, pixels, probabilities, inference.category)
 
@@ -102,5 +116,5 @@ def _holder(shape: tuple[int, ...], dtype: Any, path: Path) -> Any:
         return np.zeros(shape, dtype)
     import zarr
 
-    chunks = (1, min(shape[1], TILE // 4), min(shape[2], TILE), *shape[3:])
+    chunks = (1, min(shape[1], BLOCK_SIDE), min(shape[2], BLOCK_SIDE), *shape[3:])
     return zarr.create_array(path, shape=shape, dtype=dtype, chunks=chunks, overwrite=True)

@@ -1,7 +1,6 @@
 """What is kept of each finished image until the whole export is done, so that it can be resumed."""
 
 import shutil
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 
 from rtm_core.arrays import Array
 from rtm_core.atomic import atomic_write
+from rtm_core.project.exports.destination import file_digest
 from rtm_core.project.storage.blobs import digest
 from rtm_core.project.storage.legend import Record
 
@@ -25,8 +25,13 @@ class ImageResult(Record):
     """Why it was skipped."""
     key: str = ""
     """A digest of all that its files depend on."""
-    stamps: dict[str, tuple[int, int]] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """The size and time of its files as they were written."""
+    digests: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Of its files as they were written."""
+    source_digest: str = ""
+    doubt: str | None = None
+    """Why its mask may be wrong."""
+    adjustment: str | None = None
+    """How its values were brought to the model's range, if they were."""
     pixels: tuple[dict[int, int], ...] = ()
     """Per plane, the pixels with data that have each id, 0 included."""
     pixel_area: float | None = None
@@ -44,17 +49,26 @@ class Records:
     def path(self, suffix: str) -> Path:
         return self.out / UNFINISHED / f"{digest(self.name)}.{suffix}"
 
-    def stamps(self, files: Iterable[str]) -> dict[str, tuple[int, int]]:
-        statuses = {file: (self.out / file).stat() for file in files}
-        return {file: (status.st_size, status.st_mtime_ns) for file, status in statuses.items()}
+    def waiting(self, file: str) -> Path:
+        """Where one of its files is written, to wait for the others."""
+        return self.path("waiting") / f"{digest(file)}{Path(file).suffix}"
 
     def finished(self, key: str) -> ImageResult | None:
         """The result of an earlier run on the same input, if its files are still as it left them."""
         try:
             result = ImageResult.model_validate_json(self.path("json").read_bytes())
-            return result if result.key == key and result.stamps == self.stamps(result.stamps) else None
         except (OSError, ValidationError):
             return None
+        whole = result.key == key and all(
+            (file_digest(self.waiting(file)) or file_digest(self.out / file)) == written
+            for file, written in result.digests.items()
+        )
+        return result if whole else None
+
+    def clear_scratch(self) -> None:
+        """Delete the files that wait, and the pixels that they were made from."""
+        for folder in ("waiting", "pixels"):
+            shutil.rmtree(self.path(folder), ignore_errors=True)
 
     def save(self, result: ImageResult) -> None:
         with atomic_write(self.path("json"), durable=False) as temporary:
@@ -69,7 +83,7 @@ class Records:
 
     def remove(self) -> None:
         """Delete them, and their folder with the last. What cannot be deleted harms nothing."""
-        shutil.rmtree(self.path("scratch"), ignore_errors=True)
+        self.clear_scratch()
         with suppress(OSError):
             self.path("json").unlink(missing_ok=True)
             self.path("npy").unlink(missing_ok=True)

@@ -1,5 +1,7 @@
 """The pixels of a project's images, tile by tile."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -7,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.errors import RtmError
+from rtm_core.errors import Cancelled, RtmError
 from rtm_core.images.raster import UnreadableImage
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
@@ -91,6 +93,26 @@ class Files:
         """The images that are missing or were found to be damaged, with the reason."""
         return {name: reason for name in self.state.images if (reason := self.problem(name))}
 
+    def examples(self) -> tuple[str, ...]:
+        """A digest for each labelled or categorised image that can be read: of its pixels and its labels."""
+        state = self.state
+
+        def example(name: str) -> str:
+            masks = (masks.get(name) for masks in (state.labels, state.excluded))
+            patches = [
+                sorted(patch.file.name for patch in mask.patches.values()) if mask else [] for mask in masks
+            ]
+            return digest(name, self._digests(name), patches)
+
+        taught = (name for name in state.labels | state.categories if name in state.images)
+        return tuple(example(name) for name in taught if not self.problem(name))
+
+    @property
+    def stale(self) -> bool:
+        """As `State.stale`, or a labelled image was missing or different when the model learned."""
+        learned = self.state.model.examples if self.state.model else None
+        return self.state.stale or (learned is not None and not set(self.examples()) <= set(learned))
+
     def protected(self) -> set[Path]:
         """The images, score maps, imported masks and parts of the project, which no export may replace."""
         files = [file.path for e in self.state.images.values() for file in (e.file, e.scores) if file]
@@ -111,9 +133,11 @@ class Files:
 
     def image_key(self, name: str) -> str:
         """A digest of all that decides an image's pixels, but for its exclusions."""
+        return digest(self._digests(name), self.recorded(name).axes, self.reading.options.model_dump_json())
+
+    def _digests(self, name: str) -> list[str]:
         entry, now = self.recorded(name), self.workspace.watcher.now
-        stamps = [now(file) or file for file in (entry.file, entry.scores) if file]
-        return digest([stamp.digest for stamp in stamps], entry.axes, self.reading.options.model_dump_json())
+        return [(now(file) or file).digest for file in (entry.file, entry.scores) if file]
 
     def content_key(self, tile: Tile) -> str:
         sparse = self.state.excluded.get(tile.image)
@@ -155,6 +179,30 @@ class Files:
         return np.divide(
             values, np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1, dtype=np.float32
         )
+
+    @contextmanager
+    def unchanged(self, name: str, image_key: str) -> Iterator[None]:
+        """Raises `UnreadableImage` if the image is gone or has another key, before the block or after.
+
+        That also stands for any failure inside, since a file that changes under a reader can cause any.
+        """
+
+        def check() -> None:
+            self.workspace.watcher.now(self.recorded(name).file, again=True)
+            if problem := self.problem(name):
+                raise UnreadableImage(problem)
+            if self.image_key(name) != image_key:
+                raise self.changed_in_use(name)
+
+        check()
+        try:
+            yield
+        except Cancelled:
+            raise
+        except Exception:
+            check()
+            raise
+        check()
 
     def changed_in_use(self, name: str) -> UnreadableImage:
         path = self.workspace.watcher.path(self.recorded(name).file)

@@ -58,6 +58,7 @@ class _Run:
             reading=state.reading,
             discovered=model.discovery is not None,
             taught=previous.taught if previous and kept and previous.taught == state.teaching() else "",
+            examples=self.segmenter.files.examples(),
         )
         workspace.models.get(record.topics, lambda: model)
         workspace.extractors.get(record.extractor, lambda: extractor)

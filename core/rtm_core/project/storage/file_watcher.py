@@ -4,17 +4,22 @@ import hashlib
 import os
 import stat
 from pathlib import Path
+from typing import NamedTuple
 
 from rtm_core.errors import RtmError
 from rtm_core.images.axes import AmbiguousAxes
-from rtm_core.images.finding import is_zarr
+from rtm_core.images.finding import is_zarr, printable
 from rtm_core.images.source import ImageSource, ReadOptions, open_image
 from rtm_core.memory import Memory, one
+from rtm_core.numerics import spread
 from rtm_core.project.storage.blobs import digest
 from rtm_core.project.storage.state import FileStamp, ImageEntry, Reading
 
 HASHED_BYTES = 2**30
-"""Reading a larger file just to recognise it would take too long, so its size and time stand for it."""
+"""Reading a larger file just to recognise it would take too long. Its size, time and a sample stand in."""
+SAMPLED_BLOCKS, BLOCK_BYTES = 64, 2**14
+SAMPLED = "~"
+"""Starts the digest of such a file."""
 OPEN_SOURCES = 4096
 """Sources hold only headers."""
 
@@ -23,6 +28,14 @@ def relative_path(path: Path, folder: Path) -> str:
     """How project.json names a file: relative to the project, unless it is on another drive."""
     path = path.parent.resolve() / path.name
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
+def storable_path(path: Path, folder: Path) -> str:
+    """`relative_path`, for a file that is about to join the project. JSON holds only Unicode."""
+    relative = relative_path(path, folder)
+    if printable(relative) != relative:
+        raise RtmError(f"{printable(path)} has a name that is not UTF-8. Rename it.")
+    return relative
 
 
 def blank_stamp(path: str) -> FileStamp:
@@ -43,7 +56,17 @@ def check_channels(source: ImageSource, reading: Reading) -> None:
         raise RtmError(
             f"{source.path} has {describe_channels(found)}, but the project works on "
             f"{describe_channels(reading.channels)}. Use the same channels, or make a separate project."
+            + (" If its last channel is opacity, give --axes YXS." if source.stored.raster.alpha_tag else "")
         )
+
+
+def with_fourth_channel(source: ImageSource, reading: Reading) -> ImageSource:
+    """In a project of channels, a TIFF's last sample is one, however like opacity it looks in this file."""
+    stored = source.stored
+    if stored.alpha and stored.raster.alpha_tag and len(reading.channels or ()) == len(source.channels) + 1:
+        axes = stored.axes.replace("-", "").replace("S", "C")
+        return open_image(source.path, options_for(reading, axes))
+    return source
 
 
 def describe_channels(channels: tuple[str, ...] | None) -> str:
@@ -52,16 +75,37 @@ def describe_channels(channels: tuple[str, ...] | None) -> str:
     return f"{len(channels)} channel{'s' * (len(channels) > 1)} ({', '.join(channels)})"
 
 
-def _size_and_time(path: Path) -> tuple[int, int, bool] | None:
-    """Of a file, or of all the files of a Zarr folder, and whether it is a plain file. None if absent."""
+class _Status(NamedTuple):
+    size: int
+    time: int
+    identity: str
+    is_file: bool
+
+
+def _status(path: Path) -> _Status | None:
+    """Of a file, or of all the files of a Zarr folder. None if absent."""
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode) and is_zarr(path):
             parts = [part.stat() for part in path.rglob("*") if part.is_file()]
-            return sum(part.st_size for part in parts), sum(part.st_mtime_ns for part in parts) % 2**62, False
+            time = sum(part.st_mtime_ns for part in parts) % 2**62
+            return _Status(sum(part.st_size for part in parts), time, "", is_file=False)
     except OSError:
         return None
-    return (status.st_size, status.st_mtime_ns, True) if stat.S_ISREG(status.st_mode) else None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return _Status(status.st_size, status.st_mtime_ns, f"{status.st_ino}-{status.st_ctime_ns}", is_file=True)
+
+
+def _content(path: Path, status: _Status) -> str:
+    with path.open("rb") as file:
+        if status.size <= HASHED_BYTES:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+        blocks = []
+        for start in spread(status.size, SAMPLED_BLOCKS).tolist():
+            file.seek(start)
+            blocks.append(file.read(BLOCK_BYTES))
+        return SAMPLED + digest(status.size, status.time, *blocks)
 
 
 class FileWatcher:
@@ -83,7 +127,7 @@ class FileWatcher:
 
     def stamp(self, path: Path) -> FileStamp:
         """The stamp of a file that is about to join the project."""
-        unknown = blank_stamp(relative_path(path, self.folder))
+        unknown = blank_stamp(storable_path(path, self.folder))
         if (stamp := self._look(self._stamps.get(unknown.path) or unknown)) is None:
             raise RtmError(f"{path} cannot be read. Check that it exists and that you may read it.")
         self._stamps[stamp.path] = stamp
@@ -116,19 +160,25 @@ class FileWatcher:
 
     def _look(self, known: FileStamp) -> FileStamp | None:
         path = self.path(known)
-        if (found := _size_and_time(path)) is None:
+        if (status := _status(path)) is None:
             return None
-        size, time, is_file = found
-        if (size, time) == (known.size, known.time):
+        alike = (status.size, status.time) == (known.size, known.time)
+        if alike and status.identity == known.identity:
             return known
-        if not (self.by_content and is_file and size <= HASHED_BYTES):
-            return known.but(size=size, time=time, digest=digest(known.path, size, time))
+        stamp = known.but(size=status.size, time=status.time, identity=status.identity)
+        if not (self.by_content and status.is_file):
+            return stamp if alike else stamp.but(digest=digest(known.path, status.size, status.time))
+        if alike and status.size > HASHED_BYTES and not known.digest.startswith(SAMPLED):
+            return stamp  # Format 1 kept no sample to compare with.
         try:
-            with path.open("rb") as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()[:20]
+            return stamp.but(digest=_content(path, status))
         except OSError:
             return None
-        return known.but(size=size, time=time, digest=content)
+
+    def content(self, file: FileStamp) -> str:
+        """A digest of what is in a file, also if this watcher does not go by that."""
+        stamp = self.now(file) if self.by_content else FileWatcher(self.folder).now(blank_stamp(file.path))
+        return (stamp or file).digest
 
     def open(self, file: FileStamp, options: ReadOptions) -> ImageSource:
         if (stamp := self.now(file, again=True)) is None:
@@ -139,7 +189,10 @@ class FileWatcher:
         return self._sources.get(key, lambda: open_image(self.path(file), options))
 
     def source(self, entry: ImageEntry, reading: Reading) -> ImageSource:
-        source = self.open(entry.file, options_for(reading, entry.axes))
+        """An image that joined as a picture stays one, whatever its opacity looks like."""
+        source = with_fourth_channel(self.open(entry.file, options_for(reading, entry.axes)), reading)
+        if source.stored.raster.alpha_tag and reading.channels is None and not source.is_picture:
+            source = self.open(entry.file, options_for(reading, source.stored.axes.replace("-", "")))
         check_channels(source, reading)
         return source
 

@@ -46,6 +46,8 @@ class FileStamp(Record):
     size: int
     time: int
     digest: str
+    identity: str = ""
+    """Its inode and the time of that, which differ for another file of the same size and time."""
 
 
 class ImageEntry(Record):
@@ -91,6 +93,8 @@ class ModelRecord(Record):
     """Whether it has latent topics, as opposed to only those of painted classes."""
     taught: str
     """The `State.teaching` that it learned from."""
+    examples: tuple[str, ...] | None = None
+    """The `Files.examples` that it learned from. Format 1 did not record them."""
 
 
 class State(Record):
