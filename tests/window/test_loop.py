@@ -40,7 +40,9 @@ def topics_of(project, scenes, value):
     ]
 
 
-def test_from_a_folder_to_masks_and_back(user, scenes, errors, tmp_path, qtbot):
+def test_from_a_folder_to_masks_and_back(user, scenes, errors, tmp_path, qtbot, monkeypatch):
+    # Earlier tests may have built the network in the session's cache.
+    monkeypatch.setattr("rtm_core.features.deep.weights._folder", lambda: tmp_path / "no network")
     steps, folder = user.steps, tmp_path / "images"
     folder.mkdir()
     files = sorted((scenes / "images").iterdir())
