@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import entropy
 
 from rtm_core import Project
+from rtm_core.parallel import map_in_order
 from rtm_core.settings import ModelSettings
 from sets import DataSet, scores
 
 FACTORS = ("smoothing", "context", "image_mix", "unlabelled", "validate_features", "refine")
-SEEDS = range(3)
+SEEDS = range(5)
 
 
 def measure(data: DataSet, work: Path) -> Iterator[tuple[str, str]]:
@@ -35,3 +37,14 @@ def measure(data: DataSet, work: Path) -> Iterator[tuple[str, str]]:
     yield "discovery: mIoU", f"{overlap.mean():.1f}"
     project.discover(topics=0, seed=0)
     yield "topics picked without a count", str(len(project.topics))
+    yield "their stripes", f"{stripes(project):.1%}"
+
+
+def stripes(project: Project) -> float:
+    """The mutual information of a pixel's topic and its eighth of the width, over the topic's entropy."""
+    counts = np.zeros(8 * 256)
+    for topics in map_in_order(project.snapshot().topic_map, project.images):
+        eighths = 8 * np.arange(topics.shape[1]) // topics.shape[1]
+        counts += np.bincount((256 * eighths + topics).ravel(), minlength=len(counts))
+    joint = counts.reshape(8, 256)
+    return 1 + (entropy(joint.sum(1)) - entropy(counts)) / entropy(joint.sum(0))

@@ -1,4 +1,4 @@
-"""Quality, speed, size and the time of each command, as Markdown tables.
+"""Quality, corrections, speed, size and the time of each command, as Markdown tables.
 
 DATA holds one folder per set, with images/, masks/, scribbles/, classes.txt, train.txt and test.txt.
 caltech5 needs only images/.
@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import commands
+import corrections
 import quality
 import size
 import speed
@@ -40,14 +41,18 @@ def beside(times: list[tuple[float, float | None]]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", default=["quality", "speed", "size", "commands"])
+    parser.add_argument("--parts", nargs="+", default=["quality", "corrections", "speed", "size", "commands"])
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--peers", help="a command that takes a peer's name and a set, and prints its times")
     options = parser.parse_args()
     folders = {name: options.data / name for name in options.sets}
-    if "quality" in options.parts:
-        columns = {name: lambda work, f=f: quality.measure(DataSet(f), work) for name, f in folders.items()}
-        print_table("quality", options.sets, gather(columns))
+    for title, part in {"quality": quality, "corrections": corrections}.items():
+        if title in options.parts:
+            columns = {
+                name: lambda work, f=f, part=part: part.measure(DataSet(f), work)
+                for name, f in folders.items()
+            }
+            print_table(title, options.sets, gather(columns))
     if "speed" in options.parts:
         columns = {
             name: partial(speed.measure, DataSet(f), peers=options.peers) for name, f in folders.items()

@@ -104,9 +104,19 @@ def measure(images: Path, folder: Path, features: str, topics: int) -> None:
     for _ in range(STROKES + 1):
         bench.time(steps.images.next.click, bench.drawn)
         bench.rest(1, idle=False)
-        runs.append(bench.time(lambda: bench.stroke(random), lambda: not project.stale and bench.drawn()))
+        runs.append(bench.time(lambda: bench.stroke(random), lambda: bench.drawn() and not project.stale))
     report("first stroke to redraw", runs[0])
     report("stroke to redraw (median)", *runs[1:])
+
+    page = steps.questions
+    report("first question", bench.time(steps.paint.ask.click, lambda: page.asked))
+    for pause in (1, 0.2):
+        runs = []
+        for _ in range(STEPS):
+            bench.rest(pause, idle=False)
+            runs.append(bench.time(page.agree.click, lambda: page.asked))
+        report(f"next question, answering every {pause} s (median)", *runs)
+        report("the slowest of those", max(runs))
     bench.viewer.close()
 
     bench = Bench()

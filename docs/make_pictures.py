@@ -104,6 +104,9 @@ def tutorial(studio: Studio) -> None:
     studio.steps.paint.retrain.click()
     controller.go_to(max(project.images[1:], key=lambda image: (true_mask(image) == value).sum()))
     studio.shoot("retrain")
+    studio.steps.paint.ask.click()
+    studio.shoot("question")
+    studio.steps.questions.done.click()
 
 
 def front_page(studio: Studio) -> None:

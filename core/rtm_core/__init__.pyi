@@ -1,4 +1,5 @@
 from .errors import Cancelled, RtmError, WeightsUnavailable
 from .project.project import Project
+from .project.questions import Questions
 
-__all__ = ["Cancelled", "Project", "RtmError", "WeightsUnavailable"]
+__all__ = ["Cancelled", "Project", "Questions", "RtmError", "WeightsUnavailable"]

@@ -8,6 +8,7 @@ import numpy as np
 from rtm_core.arrays import Array
 
 T = TypeVar("T")
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def softmax(scores: Array) -> Array:
@@ -99,3 +100,8 @@ def gaussian(these: Array, those: Array) -> Array:
 def spread_over(items: Sequence[T], count: int) -> list[T]:
     """Up to `count` of the items, evenly spaced."""
     return [items[index] for index in spread(len(items), count)]
+
+
+def interleaved(items: Sequence[T]) -> list[T]:
+    """Reorder so that the first few items, however many are taken, are spread evenly over all."""
+    return [items[index] for index in np.argsort(np.arange(len(items)) * _GOLDEN_RATIO % 1)]

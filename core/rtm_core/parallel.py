@@ -41,10 +41,16 @@ def _limit_libraries() -> None:
 
 
 def _limit_blas(threads: int) -> Any:
-    import scipy.linalg  # noqa: F401  It has a BLAS of its own, and only loaded ones can be limited.
-    from threadpoolctl import threadpool_limits
+    return _thread_pools().limit(limits=threads)
 
-    return threadpool_limits(threads)
+
+@cache
+def _thread_pools() -> Any:
+    """Kept, because finding them walks every loaded library."""
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own, and only loaded ones can be limited.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @cache

@@ -13,6 +13,7 @@ from qtpy.QtCore import QObject, Signal
 from rtm_core import RtmError
 from rtm_core.progress import Progress
 from rtm_napari.controller.jobs import LONG_PATIENCE, SHORT_PATIENCE, Job, Work, Workers
+from rtm_napari.controller.ready import Ready, ready_map
 from rtm_napari.widgets.text import literal, warn_skipped
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ class Controller(QObject):
         self._titles: list[str] = []
         self._seen: dict[str, Any] = {}
         self._unfinished: Callable[[], None] | None = None
+        self.ready: Ready | None = None
+        """While a new model is being adopted, its map of the open plane."""
         self.strokes_waiting = False
         """Whether strokes wait for a slow change to end before they reach the project."""
 
@@ -168,9 +171,11 @@ class Controller(QObject):
         if replace:
             self.workers.cancel([job for job in self.workers.jobs(LEARN) if job.title == title])
         self._unfinished = partial(self.learn, title, work, own_step=own_step)
-        job = Job(
-            LEARN, partial(self._freeze, work), partial(self._adopt, then, own_step), title, urgent=True
-        )
+
+        def start() -> Work:
+            return self._freeze(partial(_learn, work, self.image, self.plane))
+
+        job = Job(LEARN, start, partial(self._adopt, then, own_step), title, urgent=True)
         self.workers.submit(job, replace=False)
 
     def retrain(self, then: Callable[[], object] | None = None) -> None:
@@ -290,8 +295,10 @@ class Controller(QObject):
         self.announce()
         self.edited.emit()
 
-    def _adopt(self, then: Callable[[], object] | None, own_step: bool, outcome: Outcome) -> None:
-        self._unfinished = None
+    def _adopt(
+        self, then: Callable[[], object] | None, own_step: bool, learned: tuple[Outcome, Ready | None]
+    ) -> None:
+        (outcome, ready), self._unfinished = learned, None
         for job in self.workers.jobs(PREPARE):
             job.patience = LONG_PATIENCE
         if self.changing:
@@ -300,7 +307,11 @@ class Controller(QObject):
                 lambda project, _: project.apply(outcome, own_step),
                 lambda _: then and then(),
             )
-        elif self.edit(lambda project: project.apply(outcome, own_step)) and then:
+            return
+        self.ready = ready
+        adopted = self.edit(lambda project: project.apply(outcome, own_step))
+        self.ready = None
+        if adopted and then:
             then()
 
     def _freeze(self, work: Callable[[Snapshot, Progress], Any]) -> Work:
@@ -312,6 +323,13 @@ class Controller(QObject):
         if titles != self._titles:
             self._titles = titles
             self.busy_changed.emit()
+
+
+def _learn(
+    work: Learning, image: str | None, plane: int, snapshot: Snapshot, progress: Progress
+) -> tuple[Outcome, Ready | None]:
+    outcome = work(snapshot, progress)
+    return outcome, ready_map(snapshot.after(outcome), image, plane) if image else None
 
 
 def _prepare(snapshot: Snapshot, progress: Progress) -> list[str]:

@@ -17,6 +17,8 @@ from rtm_core.progress import Progress
 Work = Callable[[Progress], Any]
 SHORT_PATIENCE, LONG_PATIENCE = 0.5, 5.0
 _REPORT_SECONDS = 0.05
+_QUIET_SECONDS = 0.25
+"""Each report repaints the window, which would slow a quick job and only make its progress bar flicker."""
 
 
 @dataclass(eq=False)
@@ -123,7 +125,7 @@ class Workers(QObject):
 
     def _work(self, job: Job, work: Work) -> tuple[Any, ...]:
         """In the worker thread. Returns the answer in a tuple, or an empty one after a generator."""
-        reported = 0.0
+        reported = time.monotonic() + _QUIET_SECONDS
 
         def check() -> None:
             if job.patience:

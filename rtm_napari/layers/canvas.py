@@ -11,9 +11,11 @@ from qtpy.QtCore import QObject
 
 from rtm_core import RtmError
 from rtm_napari.controller.controller import Controller
+from rtm_napari.controller.ready import Ready, ready_map
 from rtm_napari.layers import warm_up
+from rtm_napari.layers.blobs import Blobs
 from rtm_napari.layers.frames import Frame
-from rtm_napari.layers.maps import Maps, Ready, ready_map
+from rtm_napari.layers.maps import Maps
 from rtm_napari.layers.overlays import Overlays
 from rtm_napari.layers.picture import Picture, Pixels
 from rtm_napari.layers.shelf import TRANSFORM, Shelf
@@ -43,6 +45,7 @@ class Canvas(QObject):
         self.picture = Picture(self.shelf, self._on_layer_edited)
         self.strokes = Strokes(controller, self.shelf)
         self.maps = Maps(controller, self.shelf, self.strokes)
+        self.blobs = Blobs(controller, self.shelf, self.strokes, self.maps)
         self.overlays = Overlays(controller, self.shelf)
         self._pixels: Pixels | None = None
         self._moving = False
@@ -94,7 +97,7 @@ class Canvas(QObject):
 
     def redraw(self) -> None:
         """Compute the derived layers again."""
-        self.maps.update()
+        self.maps.update(self._controller.ready)
         self.overlays.update()
 
     def clear(self) -> None:
@@ -102,6 +105,7 @@ class Canvas(QObject):
         with self.shelf.removing_several():
             self.strokes.clear()
             self.maps.clear()
+            self.blobs.clear()
             self.overlays.clear()
             self._refer_to(None)
             self.picture.remove()

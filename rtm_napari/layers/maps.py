@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from napari.layers import Layer
 
-from rtm_core import RtmError
 from rtm_core.arrays import Array
 from rtm_core.images import Window
 from rtm_napari.controller.controller import Controller
+from rtm_napari.controller.ready import Ready, ready_map, subject_of
 from rtm_napari.layers.overlays import Cells, Drawing, stream
 from rtm_napari.layers.shelf import Rank, Sheet, Shelf, label_colors
 from rtm_napari.layers.strokes import Strokes
@@ -21,27 +20,10 @@ if TYPE_CHECKING:
     from rtm_core.project import Snapshot
 
 CHANNEL = "maps"
+_DRAWING_MS = 60
+"""Work for later waits this long, so as not to compete with drawing."""
 _OPACITY = 0.6
 _SHADE = "#000000ff"
-
-
-class Ready(NamedTuple):
-    model: object
-    topics: Array
-
-
-def ready_map(snapshot: Snapshot, name: str, plane: int) -> Ready | None:
-    """A plane's topic map if it takes only a moment, so that it can appear together with the image."""
-    # Whatever is wrong with the image or the model is reported when the map is computed the slow way.
-    with suppress(RtmError):
-        model, (tile, *others) = snapshot.state.model, snapshot.tiles(name, plane)
-        if (
-            model
-            and not others
-            and snapshot.segmenter.documents.at_hand(snapshot.segmenter.documents.key(tile))
-        ):
-            return Ready(model, snapshot.topic_map(name, plane))
-    return None
 
 
 class Maps:
@@ -55,24 +37,29 @@ class Maps:
         )
         self.topics.sheet.made = self._lock
         self.classes.sheet.made = self._watch_classes
-        self._lookup: Array = np.zeros(2**16, np.uint8)
+        self.lookup: Array = np.zeros(2**16, np.uint8)
         self._colors: dict[str, object] = {}
         self._next_turn = delay(controller, self._draw_all_classes)
+        self._drawn = delay(controller, self._look_ahead, _DRAWING_MS)
 
     def update(self, ready: Ready | None = None) -> None:
-        """Compute the maps for a new model, image or frame, unless they came `ready` with the image."""
+        """Compute the maps for a new model, image or frame, unless they came `ready` with it."""
         controller, project = self._controller, self._controller.project
         frame, plane = self._shelf.frame, self._shelf.plane
         if frame is None or project is None or project.state.model is None:
             self.clear()
-        elif ready and ready.model == project.state.model and self.topics.sheet.layer is not None:
+        elif (
+            ready
+            and ready.subject == subject_of(project.snapshot(), frame.image, plane)
+            and self.topics.sheet.layer is not None
+        ):
             controller.cancel(CHANNEL)
             self.topics.replace(frame, plane, ready.topics)
             if self._has_classes:
-                self.classes.replace(frame, plane, self._lookup[ready.topics])
+                self.classes.replace(frame, plane, self.lookup[ready.topics])
             else:
                 self.classes.move(frame, plane)
-            self._look_ahead(frame.image)
+            self._drawn.start()
         else:
             for drawing in (self.topics, self.classes):
                 drawing.move(frame, plane)
@@ -81,11 +68,11 @@ class Maps:
     def follow_legend(self) -> None:
         """Show new names and colours, which takes no inference."""
         project = self._controller.project
-        lookup = np.zeros_like(self._lookup)  # The map on screen may still hold topics that have gone.
+        lookup = np.zeros_like(self.lookup)  # The map on screen may still hold topics that have gone.
         if project:
             table = project.legend.lookup()
             lookup[: len(table)] = table
-        changed, self._lookup = not np.array_equal(lookup, self._lookup), lookup
+        changed, self.lookup = not np.array_equal(lookup, self.lookup), lookup
         self.recolor()
         if changed:
             self._draw_all_classes()
@@ -121,6 +108,7 @@ class Maps:
 
     def stop(self) -> None:
         self._next_turn.stop()
+        self._drawn.stop()
 
     def clear(self) -> None:
         self._controller.cancel(CHANNEL)
@@ -129,12 +117,13 @@ class Maps:
 
     @property
     def _has_classes(self) -> bool:
-        return bool(self._lookup.any()) or self.classes.sheet.layer is not None
+        return bool(self.lookup.any()) or self.classes.sheet.layer is not None
 
-    def _look_ahead(self, name: str) -> None:
+    def _look_ahead(self) -> None:
         """Leave the next image's map in the project's memory."""
-        names = self._controller.project.images if self._controller.project else ()
-        if name in names:
+        name, project = self._controller.image, self._controller.project
+        names = project.images if project else ()
+        if name is not None and name in names:
             following = names[(names.index(name) + 1) % len(names)]
             self._controller.run(
                 "ahead", lambda snapshot, _: ready_map(snapshot, following, 0), lambda _: None
@@ -154,7 +143,7 @@ class Maps:
 
     def _draw_classes(self, cells: Cells, topics: Array) -> None:
         if self._has_classes:
-            self.classes.write(cells, self._lookup[topics])
+            self.classes.write(cells, self.lookup[topics])
 
     def _set_colors(self, which: str, colors: dict[int, str]) -> None:
         if colors != self._colors.get(which):

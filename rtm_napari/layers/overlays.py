@@ -55,8 +55,11 @@ class Drawing:
 
     def replace(self, frame: Frame, plane: int, values: Array) -> None:
         """Move and fill in at once, which napari draws in half the time."""
-        self._place, self.values = (frame, plane), values
-        self._show()
+        if (frame, plane) == self._place:
+            self.write((slice(None), slice(None)), values)
+        else:
+            self._place, self.values = (frame, plane), values
+            self._show()
 
     def write(self, cells: Cells, piece: Array) -> None:
         renewed = self.values is None or self.values.dtype != piece.dtype

@@ -88,10 +88,11 @@ class Strokes(QObject):
     painted = Signal()
     """The user's strokes reached the project."""
     tool_changed = Signal()
+    layer_made = Signal(object)
 
     def __init__(self, controller: Controller, shelf: Shelf) -> None:
         super().__init__(controller)
-        self._controller = controller
+        self._controller, self._shelf = controller, shelf
         self._sheet = Sheet(shelf, NAME, Rank.STROKES, opacity=0.9)
         self._sheet.made = self._connect
         self._frame: Frame | None = None
@@ -132,6 +133,10 @@ class Strokes(QObject):
         self.follow_class()
         self._timer.start(_AUTOSAVE_MS)
         return layer
+
+    def shown_labels(self) -> Array:
+        """The layer's cells in the plane on screen. What is written there is saved by `flush`."""
+        return self._plane(self._shelf.plane)
 
     def finish(self) -> None:
         """End the stroke or polygon under way, so that it stays on its own image and plane, and save it."""
@@ -233,6 +238,7 @@ class Strokes(QObject):
         layer.events.paint.connect(self._on_paint)
         layer.events.selected_label.connect(self._on_selected_label)
         layer.events.mode.connect(self._on_mode)
+        self.layer_made.emit(layer)
 
     def _on_paint(self) -> None:
         """A stroke has ended. For some tools napari writes its pixels only after this event."""

@@ -28,6 +28,7 @@ class Banner(QFrame):
         self._task: tuple[str, Offers] | None = None
         self._new: dict[Path, list[Path]] = {}
         self._no_weights, self._failure = False, ""
+        self.only_problems = False
         self.label = plain_label()
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.label.setMinimumHeight(2 * self.label.fontMetrics().lineSpacing())
@@ -71,6 +72,8 @@ class Banner(QFrame):
             if index < len(offers):
                 control.setText(offers[index][0])
                 explain(control, offers[index][1][0])
+        if self.parentWidget():  # Showing it before it has a parent would open a window.
+            self.setHidden(self.only_problems and problem is None)
         set_state(self, "problem", problem is not None or text == self._failure)
 
     def _news(self) -> tuple[str, Offers]:

@@ -6,17 +6,24 @@ from functools import partial
 
 from qtpy.QtCore import QObject
 
-from rtm_core.project.insight import Place, Region, region_thumbnail
+from rtm_core.project.insight import Patch, Place, Region, patch_thumbnail, region_thumbnail
 from rtm_napari.controller.controller import Controller
 from rtm_napari.panels.pictures import Pictures
 from rtm_napari.panels.watching import Surveys
 
 
-def region_pictures(controller: Controller, side: int, parent: QObject, outlined: bool = True) -> Pictures:
+def region_pictures(controller: Controller, side: int, parent: QObject) -> Pictures:
     """Thumbnails keyed by `Region`."""
-    pictures = Pictures(controller, partial(region_thumbnail, side=side, outlined=outlined), parent)
+    pictures = Pictures(controller, partial(region_thumbnail, side=side), parent)
     Surveys.of(controller).dropped.connect(pictures.clear)
     controller.model_changed.connect(pictures.renew)
+    return pictures
+
+
+def patch_pictures(controller: Controller, side: int, parent: QObject) -> Pictures:
+    """Thumbnails keyed by `Patch`. They show no prediction, so they outlast a retrain."""
+    pictures = Pictures(controller, partial(patch_thumbnail, side=side), parent)
+    Surveys.of(controller).dropped.connect(pictures.clear)
     return pictures
 
 
@@ -28,8 +35,8 @@ def highlight(controller: Controller, topic: int) -> None:
         visit(controller, survey.typical[topic][0].region)
 
 
-def visit(controller: Controller, region: Region) -> None:
-    """Open a region's image, centred on it."""
+def visit(controller: Controller, region: Region | Patch) -> None:
+    """Open the image of a region or patch, centred on it."""
 
     def go(place: Place) -> None:
         controller.go_to(place.image, place.plane, (place.row, place.column))

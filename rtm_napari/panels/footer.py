@@ -74,7 +74,7 @@ class Footer(QWidget):
             return
         job = min(jobs, key=lambda job: (not job.status[0], job.channel == PREPARE))
         stage, done, total = job.status
-        self.bar.setRange(0, 1000 if total else 0)
+        self.bar.setRange(0, 1000 if total or not stage else 0)
         self.bar.setValue(1000 * done // max(total, 1))
         self.label.setText(f"{stage or job.title}…" + (f" {100 * done // total}%" if total else ""))
 

@@ -35,7 +35,7 @@ _ADVICE = {
     "name": "Type a name beside each topic that you recognise. Topics may share a name.",
     "paint": "Paint a few strokes of at least two classes, or press Discover.",
     "retrain": "Press Train to spread your labels to every image.",
-    "export": "Look through the images, and paint where the classes are wrong. Then export.",
+    "export": "Answer some questions, and paint where the classes are wrong. Then export.",
 }
 
 

@@ -12,7 +12,7 @@ KEYS = {
     "next class": "W",
     "retrain": "G",
     "hide overlays": "H",
-    "next to label": "J",
+    "questions": "J",
     "label a region": "K",
 }
 

@@ -13,6 +13,7 @@ from rtm_napari.panels import guide
 from rtm_napari.panels.banner import Banner
 from rtm_napari.panels.footer import Footer
 from rtm_napari.panels.project_bar import ProjectBar
+from rtm_napari.panels.questions import QuestionPage
 from rtm_napari.panels.steps.discover import DiscoverPanel
 from rtm_napari.panels.steps.export import ExportPanel
 from rtm_napari.panels.steps.images import ImagesPanel
@@ -63,6 +64,9 @@ class Steps(QWidget):
         self.explore.setObjectName("rtm_link")
         self.paint = PaintPanel(controller)
         self.export = ExportPanel(controller, self.banner)
+        self.questions = QuestionPage(controller)
+        self.paint.ask.clicked.connect(lambda: self._show_questions(True))
+        self.questions.left.connect(lambda: self._show_questions(False))
         self.footer = Footer(controller)
         self.workbench: QWidget | None = None
         self._lay_out()
@@ -79,7 +83,7 @@ class Steps(QWidget):
             "previous class": lambda: self.paint.classes.step(-1),
             "retrain": self.paint.retrain.click,
             "hide overlays": Canvas.of(controller).toggle_overlays,
-            "next to label": self.paint.suggest.click,
+            "questions": self.paint.ask.click,
             "label a region": self.paint.tools.region.click,
         }
 
@@ -119,9 +123,19 @@ class Steps(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 2, 6, 2)
         layout.setSpacing(4)
-        for part in (self.bar, self.banner, self.scroll_area, self.footer):
-            layout.addWidget(part, int(part is self.scroll_area))
+        for part in (self.bar, self.banner, self.scroll_area, self.questions, self.footer):
+            layout.addWidget(part, int(part in (self.scroll_area, self.questions)))
+        self.questions.hide()
         self.setMinimumWidth(380)
+
+    def _show_questions(self, asking: bool) -> None:
+        """The questions take the place of the steps."""
+        (self.scroll_area if asking else self.questions).hide()
+        (self.questions if asking else self.scroll_area).show()
+        self.banner.only_problems = asking
+        self.banner.refresh()
+        if asking:
+            self.questions.begin()
 
     def _reveal(self, step: Step) -> None:
         self.scroll_area.ensureWidgetVisible(step, 0, 0)

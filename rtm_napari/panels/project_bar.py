@@ -27,6 +27,10 @@ class ProjectBar(QWidget):
         self.save = button("Save as…", "Give this work a folder of its own.", opener.save_as)
         self.undo = button("Undo", "Take back the last change.", Undo.of(controller).undo)
         self.redo = button("Redo", "Make the change again.", Undo.of(controller).redo)
+        for control in (self.undo, self.redo):
+            control.setFocusPolicy(
+                Qt.FocusPolicy.TabFocus
+            )  # Or Space, meant for something else, would press it.
         self.setLayout(row(self.menu_button, self.name, self.save, self.undo, self.redo, stretch=self.name))
         self._fill_menu()
         controller.labels_changed.connect(self._refresh)

@@ -70,6 +70,10 @@ class Extractor:
             digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()[:16]
 
+    @cached_property
+    def position_axes(self) -> Arrays:
+        return feature_kind(self.settings).position_axes()
+
     def prepare(self, pixels: Array, scores: Array | None = None) -> Prepared:
         """`pixels` is (H, W, C) in 0..1 with NaN for no data; `scores` (H, W, M) are further evidence."""
         kind, views = feature_kind(self.settings), views_of(pixels, self.learned.get("mixer"))

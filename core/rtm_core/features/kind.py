@@ -38,6 +38,10 @@ class FeatureKind(ABC):
     def describe(self, views: Views, regions: Array, table: RegionTable, learned: Arrays) -> Arrays:
         """Named blocks (R, any), and perhaps "image" (G,). The `table` has the filter bank's blocks."""
 
+    def position_axes(self) -> Arrays:
+        """By block, orthonormal directions (any, F) that show a region's place rather than its content."""
+        return {}
+
     def device(self) -> str:
         """The name of what computes it."""
         return "CPU"

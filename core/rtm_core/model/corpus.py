@@ -1,5 +1,6 @@
 """What the model learns from: documents, and what the user said about them."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from rtm_core.arrays import Array
+from rtm_core.arrays import Array, Arrays
 from rtm_core.regions.table import RegionTable
 
 
@@ -23,6 +24,8 @@ class Corpus:
     """Yields the tables of these documents in order, preparing those that are not cached."""
     tiled: bool = False
     """Whether some documents are tiles, whose position and mean look are accidents of the tiling."""
+    position_axes: Arrays = field(default_factory=dict)
+    """By block, orthonormal directions (any, F) that show where a region lies rather than what it is."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -39,10 +42,20 @@ class Votes:
     @classmethod
     def count(cls, region_map: Array, labels: Array) -> Self:
         """Tally labels (H, W), 0 where unlabelled, over a region map (H, W), −1 where there is no data."""
-        painted = np.flatnonzero(labels)
-        regions = region_map.ravel()[painted].astype(np.int64)
-        codes, pixels = np.unique((regions << 16 | labels.ravel()[painted])[regions >= 0], return_counts=True)
-        return cls(codes >> 16, codes & 0xFFFF, pixels)
+        painted = (labels > 0) & (region_map >= 0)
+        width = int(labels.max(initial=0)) + 1
+        pixels = np.bincount(region_map[painted].astype(np.int64) * width + labels[painted])
+        codes = np.flatnonzero(pixels)
+        return cls(codes // width, codes % width, pixels[codes])
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(np.concatenate([self.regions, self.classes, self.pixels]).tobytes()).digest()
+
+    @cached_property
+    def present(self) -> list[int]:
+        """The ids of the classes that have pixels, in order."""
+        return np.unique(self.classes).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +68,12 @@ class Supervision:
     categories: Mapping[int, str] = field(default_factory=dict)
     names: Mapping[int, int] = field(default_factory=dict)
     """The class id of each named topic id."""
+    shown: Mapping[int, Votes] = field(default_factory=dict)
+    """The classes on screen when a document was painted, the latest document last."""
+    struck: frozenset[str] = frozenset()
+    """The ids of the examples that the user struck out."""
 
     @cached_property
     def painted(self) -> list[int]:
         """The ids of the classes that have labels, in order."""
-        return sorted({each for votes in self.votes.values() for each in np.unique(votes.classes).tolist()})
+        return sorted({each for votes in self.votes.values() for each in votes.present})

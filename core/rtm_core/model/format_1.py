@@ -29,6 +29,7 @@ def upgraded(arrays: Arrays) -> Arrays:
     return arrays | {
         "parameters.notes": np.array(json.dumps(notes)),
         "parameters.space.directional": np.array(["deep", "patches", "surround"]),
+        "parameters.appearance.classes": np.zeros(0, np.int64),
         "parameters.learned.context": arrays["parameters.context"],
         "parameters.learned.priors": arrays["parameters.priors"],
     }

@@ -8,20 +8,25 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
+from rtm_core.model.batch import Batch
 from rtm_core.model.corpus import Corpus, Supervision
 from rtm_core.model.discovery.clusters import Discovery, free_ids
+from rtm_core.model.discovery.examples import Examples, document_key, pick_examples
 from rtm_core.model.discovery.pool import UnlabelledPool
+from rtm_core.model.origins import Inherited, Origins
 from rtm_core.model.recipe import recipe_for
 from rtm_core.model.sampling import Sampler
 from rtm_core.model.space import Space
 from rtm_core.model.topic_model import TopicModel
 from rtm_core.model.training.fitting import fit, topics_for
 from rtm_core.model.training.holdout import held_out
+from rtm_core.numerics import spread
 from rtm_core.progress import Progress, silent
 from rtm_core.settings import ModelSettings
 
 _TOPICS_PER_CATEGORY = 5
 _MOST_CATEGORY_TOPICS = 60
+_INHERITED_REGIONS = 600
 
 
 class Learner:
@@ -31,11 +36,23 @@ class Learner:
         self._lock = RLock()
         self._pool, self._sampler = UnlabelledPool(), Sampler()
 
+    def space(self, corpus: Corpus, settings: ModelSettings) -> Space:
+        """The coordinates that a new model of this corpus would have."""
+        with self._lock:
+            return self._pool.space(corpus, settings)
+
     def discover(self, corpus: Corpus, settings: ModelSettings, progress: Progress = silent) -> TopicModel:
         with self._lock:
             discovery = self._pool.discovery(corpus, settings, settings.topics, progress)
             space = self._pool.space(corpus, settings)
-        return self._fit(corpus, space, discovery, discovery.topics, Supervision(), settings, progress)
+        origins = Origins(space, discovery)
+        while True:
+            model = self._fit(corpus, origins, discovery.topics, Supervision(), settings, progress)
+            model = self._with_examples(corpus, model, progress)
+            if settings.topics or not (empty := _empty_topics(corpus, model)):
+                return model
+            discovery = discovery.without(empty)
+            origins = Origins(space, discovery)
 
     def discover_rest(
         self,
@@ -70,19 +87,31 @@ class Learner:
         categories = 0 if supervision.votes else len(set(supervision.categories.values()))
         if categories == 1:
             raise RtmError("Every image with a category has the same one. Give some a second category.")
-        discovery = model.discovery if model else None
-        if model and discovery:
+        if model and (model.discovery or model.inherited):
             if recipe_for(settings).vocabularies != model.parameters.recipe.vocabularies:
                 raise RtmError("These topics come from another kind of model. Discover again, then train.")
-            space = model.parameters.space
+            origins = _origins_of(self._with_present_examples(corpus, model, progress))
         else:
             count = settings.topics or min(_TOPICS_PER_CATEGORY * categories, _MOST_CATEGORY_TOPICS)
             with self._lock:
                 space = self._pool.space(corpus, settings)
                 discovery = self._pool.discovery(corpus, settings, count, progress) if categories else None
-        topics = [*(model.topics if model else ()), *(discovery.topics if discovery else ())]
-        fitted = self._fit(corpus, space, discovery, topics, supervision, settings, progress)
-        return replace(fitted, trained=True)
+            origins = Origins(space, discovery)
+        topics = [*(model.topics if model else ()), *(origins.discovery.topics if origins.discovery else ())]
+        return replace(self._fit(corpus, origins, topics, supervision, settings, progress), trained=True)
+
+    def adopt(self, corpus: Corpus, model: TopicModel, progress: Progress = silent) -> TopicModel:
+        """Another project's model, with what it needs to keep its knowledge when it is trained here."""
+        parameters = model.parameters
+        with self._lock:
+            parts = self._sampler.draw(
+                corpus, parameters.space, Supervision(), parameters.recipe, 0, progress
+            )
+        here = Batch.join([part.batch for part in parts])
+        there = parameters.appearance.remembered() or here.loose(np.arange(0))
+        regions = Batch.join([each.loose(spread(len(each), _INHERITED_REGIONS)) for each in (here, there)])
+        topics = np.array(model.topics)[parameters.appearance.scores(regions).argmax(1)]
+        return replace(model, inherited=Inherited(regions.loose(np.arange(len(regions))), topics))
 
     def merge(
         self,
@@ -96,6 +125,9 @@ class Learner:
         into = next((topic for topic in topics if topic in supervision.names), topics[0])
         left = [topic for topic in model.topics if topic == into or topic not in topics]
         discovery = _discovery_of(model).merged(topics, into)
+        if inherited := model.inherited:
+            joined = np.where(np.isin(inherited.topics, topics), into, inherited.topics)
+            model = replace(model, inherited=replace(inherited, topics=joined))
         return self._refit(corpus, model, discovery, left, supervision, progress)
 
     def split(
@@ -157,21 +189,47 @@ class Learner:
         progress: Progress,
     ) -> TopicModel:
         """Labels count only if they did before: an edit of the topics is not a retrain."""
-        known = supervision if model.trained else Supervision(names=supervision.names)
-        fitted = self._fit(corpus, model.parameters.space, discovery, topics, known, model.settings, progress)
-        return replace(fitted, trained=model.trained)
+        known = (
+            supervision if model.trained else Supervision(names=supervision.names, struck=supervision.struck)
+        )
+        same = discovery.unchanged_from(model.discovery) if model.discovery else []
+        examples = model.examples and model.examples.take(np.isin(model.examples.topics, same))
+        origins = Origins(model.parameters.space, discovery, examples, model.inherited)
+        fitted = self._fit(corpus, origins, topics, known, model.settings, progress)
+        return replace(self._with_examples(corpus, fitted, progress), trained=model.trained)
+
+    def _with_present_examples(self, corpus: Corpus, model: TopicModel, progress: Progress) -> TopicModel:
+        """Examples whose image has gone or changed cannot be seen, so they go too, unless inherited."""
+        if model.examples:
+            keys = set(corpus.keys)
+            present = np.array([document_key(id) in keys for id in model.examples.ids.tolist()], bool)
+            if model.inherited or present.all():
+                return model
+            model = replace(model, examples=model.examples.take(present))
+        return self._with_examples(corpus, model, progress)
+
+    def _with_examples(self, corpus: Corpus, model: TopicModel, progress: Progress) -> TopicModel:
+        """Give examples to the discovered topics that have none."""
+        lacking = set(model.discovery.topics if model.discovery else ())
+        lacking -= set(model.examples.topics.tolist() if model.examples else ())
+        if not lacking:
+            return model
+        with self._lock:
+            parts = self._pool.parts(corpus, model.parameters.space, model.settings, progress)
+        rng = np.random.default_rng(model.settings.seed)
+        new = pick_examples(corpus, parts, model.parameters, model.topics, lacking, rng)
+        return replace(model, examples=Examples.join([model.examples, new]) if model.examples else new)
 
     def _fit(
         self,
         corpus: Corpus,
-        space: Space,
-        discovery: Discovery | None,
+        origins: Origins,
         candidates: Collection[int],
         supervision: Supervision,
         settings: ModelSettings,
         progress: Progress,
     ) -> TopicModel:
-        topics = topics_for(candidates, discovery, supervision)
+        space, topics = origins.space, topics_for(candidates, origins, supervision)
         with self._lock:
             if settings.image_groups > 1 and not supervision.categories:
                 groups = self._pool.image_groups(corpus, space, settings, progress)
@@ -179,7 +237,24 @@ class Learner:
             parts = self._sampler.draw(
                 corpus, space, supervision, recipe_for(settings), settings.seed, progress
             )
-        return fit(corpus, parts, space, discovery, topics, supervision, settings, progress)
+        return fit(corpus, parts, origins, topics, supervision, settings, progress)
+
+
+def _empty_topics(corpus: Corpus, model: TopicModel) -> set[int]:
+    """The topics that win no region, even in the documents of their own examples."""
+    assert model.examples is not None
+    numbers, empty = {key: number for number, key in enumerate(corpus.keys)}, set(model.topics)
+    for topic, id in dict.fromkeys(
+        zip(model.examples.topics.tolist(), model.examples.ids.tolist(), strict=True)
+    ):
+        if topic in empty:
+            (table,) = corpus.load([numbers[document_key(id)]])
+            empty -= set(np.take(model.topics, model.infer(table).probabilities.argmax(1)).tolist())
+    return empty
+
+
+def _origins_of(model: TopicModel) -> Origins:
+    return Origins(model.parameters.space, model.discovery, model.examples, model.inherited)
 
 
 def _discovery_of(model: TopicModel) -> Discovery:

@@ -16,8 +16,9 @@ from rtm_core.model.factors.klr import GaussianKlr, IntersectionKlr
 from rtm_core.model.factors.location import location_term
 from rtm_core.model.factors.mix import Mix
 from rtm_core.model.factors.multinomial import Lda, Multinomial
+from rtm_core.model.factors.nesting import class_scores, nested
 from rtm_core.model.factors.smoothing import own_look, smooth
-from rtm_core.model.recipe import Recipe
+from rtm_core.model.recipe import Recipe, Smoothing
 from rtm_core.model.space import Space
 
 APPEARANCES: dict[str, type[Appearance]] = {
@@ -46,16 +47,24 @@ class Parameters:
         recipe, weight = self.recipe, np.float32(self.recipe.appearance_weight)
         terms = {"appearance": weight * scores}
         if recipe.smoothing and self.appearance.logits and len(batch):
-            shared = smooth(batch, self.space, scores, recipe.smoothing)
-            if len(batch.images) == 1:
-                shared = shared + own_look(batch, self.space, shared, recipe.smoothing)
-            terms["smoothing"] = weight * (shared - scores)
+            terms["smoothing"] = weight * (self._shared(batch, scores, recipe.smoothing) - scores)
         if self.location.size:
             terms["location"] = location_term(self.location, batch.centres)
         if self.presence:
             evidence = presence_term(self.presence.predict(batch.images), recipe.least_presence)
             terms["evidence"] = (np.float32(self.evidence_weight) * evidence)[batch.documents]
         return terms
+
+    def _shared(self, batch: Batch, scores: Array, how: Smoothing) -> Array:
+        """Classes are smoothed whole, or each would be weak where two of its topics meet."""
+        owners = self.appearance.owners
+        columns = scores if owners is None else np.hstack([scores, class_scores(scores, owners)])
+        by_topic, shared = np.hsplit(
+            smooth(batch, self.space, columns, how), [0 if owners is None else len(owners)]
+        )
+        if len(batch.images) == 1:
+            shared = shared + own_look(batch, self.space, shared, how)
+        return shared if owners is None else nested(shared, by_topic, owners)
 
     def factors(self, batch: Batch, prior_rows: Array) -> dict[str, Factor]:
         """The factors that the recipe gives a weight."""

@@ -68,6 +68,8 @@ class Recipe(Settings):
     growth: int = 0
     """Reference points added in each round, from the worst explained regions."""
     rounds: int = 2
+    anchored_rounds: int = 1
+    """If not 0, the rounds when there are discovered topics, which give EM a good start."""
     steps: int = 6
     unlabelled_share: float = 0.5
     """The weight of all unlabelled regions together, beside that of all labelled ones."""
@@ -75,6 +77,8 @@ class Recipe(Settings):
     """Whether regions are weighted by their labels and class. If not, each counts as one."""
     pool_documents: int = 128
     pool_regions: int = 4000
+    labelled_regions: int = 2**13
+    """About this many at most are drawn, which bounds the time of a retrain."""
 
     hard_labels: bool = False
     validate_features: bool = True
@@ -89,8 +93,10 @@ _PUBLISHED = {
     "smoothing": None,
     "sweeps": 8,
     "weighted": False,
+    "anchored_rounds": 0,
     "pool_documents": 2000,
     "pool_regions": 30_000,
+    "labelled_regions": 2**16,
     "refine": None,
 }
 _PAPER_RTM = _PUBLISHED | {

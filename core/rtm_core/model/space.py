@@ -15,6 +15,7 @@ from rtm_core.model.blocks import DIRECTIONAL
 from rtm_core.numerics import k_means, nearest, spread, unit
 from rtm_core.regions.table import RegionTable
 
+NO_DATA = "The images hold no data: every pixel is empty or excluded. Add other images."
 _DIMENSIONS = 96
 _SAMPLE = 6000
 _LEAST_SPREAD = 0.02
@@ -38,8 +39,14 @@ class Space:
     directional: tuple[str, ...] = DIRECTIONAL
 
     @classmethod
-    def fit(cls, tables: Iterable[RegionTable], count: int, vocabularies: tuple[str, ...]) -> Self:
-        """`count` is about how many tables there are."""
+    def fit(
+        cls,
+        tables: Iterable[RegionTable],
+        count: int,
+        vocabularies: tuple[str, ...],
+        left_out: Arrays | None = None,
+    ) -> Self:
+        """`count` is about how many tables there are. `left_out` has directions of some blocks to ignore."""
         samples: dict[str, list[Array]] = {}
         sizes: Arrays = {}
         for table in tables:
@@ -51,13 +58,16 @@ class Space:
                     sizes[word] = np.maximum(sizes.get(word, 1), values[:, 1].max(initial=0) + 1)
         blocks = {name: np.concatenate(samples[name]) for name in sorted(samples)}
         if not any(len(block) for block in blocks.values()):
-            raise RtmError("The images hold no data: every pixel is empty or excluded. Add other images.")
+            raise RtmError(NO_DATA)
         means = {name: block.mean(0) for name, block in blocks.items()}
-        axes = {name: _axes(block - means[name], name in DIRECTIONAL) for name, block in blocks.items()}
+        axes = {
+            name: _axes(block - means[name], name in DIRECTIONAL, (left_out or {}).get(name))
+            for name, block in blocks.items()
+        }
         space = cls(means, axes, dict(sorted(sizes.items())), np.zeros((0, 0), np.float32))
         if sizes or not vocabularies:
             return space
-        points = space._points(blocks, slice(None))
+        points = space.points(blocks, slice(None))
         return cls(
             means, axes, {}, k_means(points, np.ones(len(points)), _OWN_WORDS, np.random.default_rng(0))[0]
         )
@@ -74,6 +84,11 @@ class Space:
             {name: int(size) for name, size in self.vocabularies.items()} or {"own": len(self.codebook)}
         )
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether no filter varies. What then varies in the other blocks is position and rounding."""
+        return not any(axes.size for name, axes in self.axes.items() if name not in self.directional)
+
     def scales(self, weights: Mapping[str, float]) -> Array:
         """(F,) factors that give each block its weight in a squared distance."""
         factors = [np.full(axes.shape[1], weights.get(name, 0) ** 0.5) for name, axes in self.axes.items()]
@@ -82,7 +97,7 @@ class Space:
     def embed(self, table: RegionTable, rows: Array | None = None) -> Batch:
         chosen = slice(None) if rows is None else rows
         pairs, kept = (table.pairs, slice(None)) if rows is None else renumber(table.pairs, rows, len(table))
-        points = self._points(table.features, chosen)
+        points = self.points(table.features, chosen)
         image = table.features.get("image", np.zeros(0)).astype(np.float32)[None]
         documents = np.zeros(len(points), np.int32)
         words = self._words(table, chosen, points)
@@ -97,7 +112,8 @@ class Space:
             image,
         )
 
-    def _points(self, features: Arrays, rows: Array | slice) -> Array:
+    def points(self, features: Arrays, rows: Array | slice) -> Array:
+        """(rows, F) the coordinates of some of a table's regions."""
         blocks = []
         for name, axes in self.axes.items():
             if name not in features or features[name].shape[1] != len(axes):
@@ -134,10 +150,12 @@ class Space:
         return cls(means, axes, sizes, arrays["codebook"], tuple(arrays["directional"].tolist()))
 
 
-def _axes(centred: Array, directional: bool) -> Array:
+def _axes(centred: Array, directional: bool, left_out: Array | None) -> Array:
     spreads = centred.std(0)
     live = spreads > _LEAST_SPREAD
     axes = np.eye(len(spreads), dtype=np.float32)
+    if left_out is not None:
+        axes -= left_out.T @ left_out
     if not directional:
         axes = axes[:, live] / (spreads[live] * np.float32(live.sum() ** 0.5))
     if axes.shape[1] <= _DIMENSIONS:

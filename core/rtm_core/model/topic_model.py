@@ -13,8 +13,11 @@ from rtm_core.model import format_1
 from rtm_core.model.categories import Categories
 from rtm_core.model.corpus import Votes
 from rtm_core.model.discovery.clusters import Discovery
+from rtm_core.model.discovery.examples import Examples
 from rtm_core.model.factors.labels import label_term, painted_pixels
+from rtm_core.model.factors.nesting import owners_of
 from rtm_core.model.inference import infer
+from rtm_core.model.origins import Inherited
 from rtm_core.model.parameters import FACTORS, Parameters
 from rtm_core.numerics import softplus
 from rtm_core.regions.refine import pixel_labels, pixel_probabilities
@@ -57,10 +60,12 @@ class TopicModel:
     trained: bool
     """Whether it comes from training, and not from discovery alone."""
     history: list[float]
-    """The bound per region after each round of EM."""
+    """The bound per region after each round of EM; empty if there was only one."""
     parameters: Parameters
-    discovery: Discovery | None
     classifier: Categories | None
+    discovery: Discovery | None
+    examples: Examples | None
+    inherited: Inherited | None
 
     @property
     def context(self) -> Array:
@@ -117,7 +122,7 @@ class TopicModel:
     @cached_property
     def _owners(self) -> Array:
         """Topics trained as one class pool their probability before a pixel chooses."""
-        return np.unique([self.classes.get(topic, -topic) for topic in self.topics], return_inverse=True)[1]
+        return owners_of(np.array([self.classes.get(topic, 0) for topic in self.topics]))
 
     def to_arrays(self) -> Arrays:
         notes = {
@@ -127,9 +132,9 @@ class TopicModel:
             "trained": self.trained,
             "history": self.history,
         }
-        parts = {"parameters": self.parameters, "discovery": self.discovery, "classifier": self.classifier}
         arrays = {"notes": np.array(json.dumps(notes))}
-        for name, part in parts.items():
+        for name in ("parameters", "classifier", "discovery", "examples", "inherited"):
+            part = getattr(self, name)
             arrays |= nest(name, part.to_arrays() if part else {})
         return arrays
 
@@ -144,6 +149,8 @@ class TopicModel:
             notes["trained"],
             notes["history"],
             Parameters.from_arrays(unnest("parameters", arrays)),
-            Discovery.from_arrays(unnest("discovery", arrays)),
             Categories.from_arrays(unnest("classifier", arrays)),
+            Discovery.from_arrays(unnest("discovery", arrays)),
+            Examples.from_arrays(unnest("examples", arrays)),
+            Inherited.from_arrays(unnest("inherited", arrays)),
         )

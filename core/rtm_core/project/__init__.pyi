@@ -1,5 +1,6 @@
 from .edits.history import Replayed
 from .edits.imports import Imported, WouldOverwrite
+from .edits.labels import blob_at
 from .pipeline.outcome import Outcome
 from .project import Project
 from .snapshot import Snapshot
@@ -17,6 +18,7 @@ __all__ = [
     "Snapshot",
     "Topic",
     "WouldOverwrite",
+    "blob_at",
     "is_scratch",
     "legend_items",
 ]

@@ -34,6 +34,7 @@ from rtm_core.settings import FeatureSettings, ModelSettings, changed
 if TYPE_CHECKING:
     from rtm_core.project.exports.evaluation import Evaluation
     from rtm_core.project.exports.export import ExportResult
+    from rtm_core.project.insight.examples import TopicExample
     from rtm_core.project.insight.survey import Survey
 
 _log = logging.getLogger(__name__)
@@ -100,7 +101,7 @@ class Project(ProjectView):
         self._change(edit, undo_text if self.state.history.steps else None)
 
     def _change_legend(self, edit: Callable[[Legend], Legend], undo_text: str) -> None:
-        self._change(lambda state: state.but(legend=edit(state.legend)), undo_text)
+        self._change(lambda state: state.with_legend(edit(state.legend)), undo_text)
 
     def _files(self, state: State) -> Files:
         return Files.of(state, self.workspace)
@@ -227,8 +228,27 @@ class Project(ProjectView):
     def name_topics(self, names: Mapping[int, str]) -> None:
         """Put topics in the classes with these names, which are made if need be. "" removes a name."""
         self._change(
-            lambda state: state.but(legend=state.legend.named(names, state.painted())), "Name topics"
+            lambda state: state.with_legend(state.legend.named(names, state.painted())), "Name topics"
         )
+
+    def examples(self) -> dict[int, list["TopicExample"]]:
+        """By topic id, the patches that naming the topic labels."""
+        from rtm_core.project.insight.examples import topic_examples
+
+        return topic_examples(self.snapshot())
+
+    def strike_example(self, topic: int, example: str, struck: bool = True) -> None:
+        """Say that the example with this id does not belong to its topic, or with False that it does."""
+
+        own = self.segmenter.model.examples
+        if own is None or example not in own.ids[own.topics == topic]:
+            raise RtmError(f"Topic {topic} has no example {example!r}. `examples` lists them.")
+
+        def edit(legend: Legend) -> Legend:
+            others = [id for id in legend.topic(topic).struck if id != example]
+            return legend.with_topic(topic, struck=(*others, example) if struck else tuple(others))
+
+        self._change_legend(edit, "Strike out an example" if struck else "Restore an example")
 
     def ignore_topic(self, id: int | Iterable[int], ignored: bool = True) -> None:
         """Leave one topic out of the masks, or several in one step."""
@@ -289,6 +309,7 @@ class Project(ProjectView):
         """Replace the labels from `origin` on with class ids (H, W), only at the pixels `where` if given.
 
         0 erases. Labels that another process saved, and that `labels` has not yet returned, are kept.
+        What the model shows on the rest of the image becomes weak evidence, so that training keeps it.
         """
 
         def edit(state: State) -> State:
@@ -296,7 +317,7 @@ class Project(ProjectView):
             files = self._files(state)
             window = label_edits.window_of(files, name, plane, array, origin)
             where = self._known.changes(name, plane, window, array) if where is None else where
-            painted = label_edits.painted(files, name, plane, window, array, where)
+            painted = label_edits.corrected(files, name, plane, window, array, where)
             self._known.saw(name, plane, window, array)
             return painted
 
@@ -306,6 +327,18 @@ class Project(ProjectView):
         """Label the whole region under each (image, plane, row, column). Class 0 erases."""
         strokes = label_edits.region_strokes(self.segmenter, points, class_id)
         self._change(lambda state: label_edits.with_strokes(self._files(state), strokes), "Label regions")
+
+    def label_blob(self, name: str, position: tuple[int, int], class_id: int, plane: int = 0) -> None:
+        """Label the connected area of one predicted class, or of one label, at a (row, column). 0 erases."""
+        stroke = label_edits.blob_stroke(self.segmenter, name, plane, position, class_id)
+        self._change(lambda state: label_edits.corrected(self._files(state), *stroke), "Label a blob")
+
+    def label_patch(self, name: str, window: Window, mask: Array, class_id: int, plane: int = 0) -> None:
+        """Label the true pixels of `mask` over a window. Unlike a stroke, it says nothing of the others."""
+        labels = mask.astype("uint8") * class_id
+        self._change(
+            lambda state: label_edits.painted(self._files(state), name, plane, window, labels, mask), "Answer"
+        )
 
     def accept_prediction(self, name: str, plane: int = 0, progress: Progress = silent) -> None:
         """Make the predicted classes the labels of a plane, except where it has some; mark it complete."""

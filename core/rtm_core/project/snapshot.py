@@ -201,6 +201,10 @@ class Snapshot(ProjectView):
     def skipped(self) -> dict[str, str]:
         return self._unreadable | super().skipped
 
+    def after(self, outcome: Outcome) -> "Snapshot":
+        """The project as it would be with an outcome applied."""
+        return Snapshot(outcome.applied_to(self.state), self.workspace)
+
     def on_images(
         self, paths: Paths, axes: str | None = None, scores: str | Path | None = None
     ) -> "Snapshot":

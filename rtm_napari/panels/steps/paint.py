@@ -1,12 +1,9 @@
-"""Step 4: paint corrections and retrain."""
+"""Step 4: answer questions, paint corrections and retrain."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from qtpy.QtWidgets import QCheckBox
 
-from rtm_core.progress import Progress
 from rtm_napari.controller.controller import Controller
 from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels import guide
@@ -17,18 +14,13 @@ from rtm_napari.panels.steps.tools import Tools
 from rtm_napari.widgets.controls import attach_menu, button, delay, enable, explain, row
 from rtm_napari.widgets.step import Step
 
-if TYPE_CHECKING:
-    from rtm_core.project import Snapshot
-    from rtm_core.project.insight import Place
-
 _MID_STROKE_MS = 50
 
 
 class PaintPanel(Step):
     def __init__(self, controller: Controller) -> None:
-        super().__init__(4, "Paint what is wrong or missing")
+        super().__init__(4, "Answer questions, and paint what is wrong")
         self._controller = controller
-        self._suggested: list[Place] = []
         self._labels: object = None
         self.classes, self.tools = ClassList(controller), Tools(controller)
         self.classes.picked.connect(self.tools.start_painting)
@@ -44,26 +36,26 @@ class PaintPanel(Step):
         )
         self.live = QCheckBox("Live")
         explain(self.live, "Retrain by itself after each stroke.")
-        self.suggest = button(
-            "Next to label",
-            f"Go to where a stroke should help most. {key_hint('next to label')}",
-            self._suggest,
+        self.ask = button(
+            "Questions",
+            f"Classify small patches, one key each: the quickest way to teach. {key_hint('questions')}",
         )
         self.more = button("More", "Accept a prediction, give a category, import masks.")
         self.menu = LabelMenu(controller, self.more)
         attach_menu(self.more, self.menu)
         self.add(self.classes)
         self.add(row(self.tools, self.new_class, self.edit_class, stretch=self.tools))
-        self.add(row(self.retrain, self.live, self.suggest, self.more, stretch=self.retrain))
+        self.add(row(self.retrain, self.live, self.ask, self.more, stretch=self.retrain))
         self._soon = delay(controller, self._retrain_live)
         self.live.toggled.connect(lambda: self._soon.start(0))
+        # The timer would wait for the window to repaint.
+        Canvas.of(controller).strokes.painted.connect(self._retrain_live)
         controller.labels_changed.connect(self._refresh)
-        controller.project_changed.connect(self._forget_suggestions)
         self._refresh()
 
     def _refresh(self) -> None:
         project = self._controller.project
-        for control in (self.new_class, self.live, self.suggest, self.more):
+        for control in (self.new_class, self.live, self.ask, self.more):
             enable(control, guide.why_no_images(project))
         enable(self.edit_class, None if project and project.classes else "There are no classes yet.")
         enable(self.retrain, guide.why_no_training(project))
@@ -75,6 +67,7 @@ class PaintPanel(Step):
             self._soon.start(0)
 
     def _retrain_live(self) -> None:
+        self._soon.stop()
         project = self._controller.project
         if not self.live.isChecked() or project is None:
             return
@@ -82,22 +75,3 @@ class PaintPanel(Step):
             self._soon.start(_MID_STROKE_MS)
         elif project.stale and not guide.why_no_training(project):
             self._controller.retrain()
-
-    def _forget_suggestions(self) -> None:
-        self._suggested = []
-
-    def _suggest(self) -> None:
-        seen = list(self._suggested)
-
-        def find(snapshot: Snapshot, progress: Progress) -> Place:
-            from rtm_core.project.insight import next_to_label
-
-            return next_to_label(snapshot, seen, progress)
-
-        self._controller.run("suggest", find, self._visit, "Looking for the next place")
-
-    def _visit(self, place: Place) -> None:
-        self._suggested.append(place)
-        self._controller.select_topic(None)
-        self._controller.go_to(place.image, place.plane, (place.row, place.column))
-        self._controller.noted.emit("A stroke should help most at the ring. Pick its class and paint there.")

@@ -1,4 +1,4 @@
-"""The ways to label: napari's brush and eraser, and a click that labels a whole region."""
+"""The ways to label: napari's brush and eraser, and clicks that label a blob or a region."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -24,10 +24,13 @@ class Tools(QWidget):
             "Brush", "Paint the chosen class. [ and ] change the size; hold Space to pan.", "paint"
         )
         self.eraser = self._tool("Eraser", "Rub out your own labels.", "erase")
+        self.blob = self._tool(
+            "Blob", "Click a predicted blob to give it the chosen class. It holds without a retrain.", "fill"
+        )
         self.region = self._tool(
             "Region", f"Label a whole region with one click. {key_hint('label a region')}", ""
         )
-        self.setLayout(row(self.brush, self.eraser, self.region))
+        self.setLayout(row(self.brush, self.eraser, self.blob, self.region))
         self._strokes.tool_changed.connect(self._refresh)
         controller.legend_changed.connect(self._refresh)
         controller.viewer.layers.selection.events.active.connect(self._refresh)
@@ -66,11 +69,13 @@ class Tools(QWidget):
         project, mode = self._controller.project, self._mode()
         self.brush.setChecked(mode == "paint")
         self.eraser.setChecked(mode == "erase")
+        self.blob.setChecked(mode == "fill")
         if mode not in ("pan_zoom", ""):
             self.region.setChecked(False)
         no_class = None if project and project.classes else "Name a topic, or press New class, first."
         for tool in (self.brush, self.eraser, self.region):
             enable(tool, guide.why_no_images(project) or no_class)
+        enable(self.blob, guide.why_no_model(project) or no_class)
 
     def _on_press(self, viewer: object, event: Any) -> Iterator[None]:
         """A drag still pans the view."""

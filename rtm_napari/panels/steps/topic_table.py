@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from rtm_core.project.insight import Region
+from rtm_core.project.insight import Patch
 from rtm_napari.panels.pictures import Pictures
 from rtm_napari.widgets.drawing import CENTRE, RIGHT, draw_message, draw_text, ink, ink_on
 from rtm_napari.widgets.text import tooltip
@@ -38,7 +38,7 @@ HEADINGS = {
     Column.TOPIC: ("Topic", "The topic's number and colour. Double-click to change the colour."),
     Column.EXAMPLES: (
         "Examples",
-        "Typical places of the topic, with other topics dimmed. Click one to go there.",
+        "Some of the patches that a name labels. Click one to go there, and to see them all.",
     ),
     Column.NAME: ("Class", "Type a name to make the topic a class. Topics with the same name share a class."),
     Column.AMOUNT: ("Found", "The topic's share of all pixels, and the number of images that hold it."),
@@ -52,7 +52,7 @@ class Row(NamedTuple):
     ignored: bool
     share: str = ""
     images: str = ""
-    examples: Sequence[Region] = ()
+    examples: Sequence[Patch] = ()
 
 
 class TopicRows(QAbstractTableModel):
@@ -143,7 +143,7 @@ class TopicTable(QTableView):
     def selected(self) -> list[Row]:
         return [self.topics.rows[row] for row in sorted({index.row() for index in self.selectedIndexes()})]
 
-    def example_at(self, index: QModelIndex, x: int) -> Region | None:
+    def example_at(self, index: QModelIndex, x: int) -> Patch | None:
         examples = self.topics.rows[index.row()].examples
         position = (x - self.visualRect(index).left()) // ROW_HEIGHT
         return examples[position] if index.column() == Column.EXAMPLES and position < len(examples) else None
@@ -229,10 +229,10 @@ class _Cells(QStyledItemDelegate):
 
     def _paint_examples(self, painter: QPainter, cell: QRect, row: Row) -> None:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        for position, region in enumerate(row.examples):
+        for position, patch in enumerate(row.examples):
             box = QRect(cell.left() + position * ROW_HEIGHT, cell.top() + 1, ROW_HEIGHT - 2, ROW_HEIGHT - 2)
             painter.fillRect(box, ink(self._table, 0.08))
-            if picture := self._table.pictures.get(region):
+            if picture := self._table.pictures.get(patch):
                 painter.drawPixmap(box, picture)
 
     def _paint_name(self, painter: QPainter, cell: QRect, row: Row) -> None:

@@ -6,11 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QEvent, QItemSelectionModel, QModelIndex, QObject, Qt
-from qtpy.QtGui import QKeyEvent, QMouseEvent
+from qtpy.QtGui import QHideEvent, QKeyEvent, QMouseEvent
 from qtpy.QtWidgets import QVBoxLayout
 
+from rtm_core.project.insight import TopicExample, topic_examples
 from rtm_napari.controller.controller import Controller
-from rtm_napari.panels.examples import highlight, region_pictures, visit
+from rtm_napari.panels.examples import highlight, patch_pictures, visit
+from rtm_napari.panels.steps.example_card import SIDE, ExampleCard
 from rtm_napari.panels.steps.topic_table import EXAMPLES, Column, Row, TopicTable
 from rtm_napari.panels.watching import Panel
 from rtm_napari.widgets import dialogs
@@ -30,7 +32,10 @@ SELECT_SOME = "Select a topic in the list first."
 class TopicsPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        self.table = TopicTable(region_pictures(controller, 64, self, outlined=False))
+        pictures = patch_pictures(controller, SIDE, self)
+        self.table, self.card = TopicTable(pictures), ExampleCard(controller, pictures)
+        self._examples: dict[int, list[TopicExample]] = {}
+        self._examples_of: object = None
         self.table.message = "Topics will be listed here, each with a box for its name."
         self.merge = button("Merge", "Join the selected topics into one.", self._merge)
         self.split = button("Split", "Cut a topic that mixes two things into two topics.", self._split)
@@ -51,15 +56,21 @@ class TopicsPanel(Panel):
         self.table.doubleClicked.connect(self._on_double_click)
         self.table.installEventFilter(self)
         self.table.viewport().installEventFilter(self)
+        self.surveys.dropped.connect(self._forget_examples)
         controller.selection_changed.connect(self._follow_selection)
 
     def refresh(self) -> None:
         project = self.controller.project
+        self._find_examples(project)
         self.table.class_names = [item.name for item in project.classes] if project else []
         self.table.topics.show_rows(self._rows(project) if project else [])
         self.table.viewport().update()
         self._follow_selection()
         self._enable_buttons()
+
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        super().hideEvent(event)
+        self.card.hide()
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
@@ -68,13 +79,35 @@ class TopicsPanel(Panel):
             position = event.position().toPoint()
             index = self.table.indexAt(position)
             plain = event.modifiers() == Qt.KeyboardModifier.NoModifier
-            if plain and index.isValid() and (region := self.table.example_at(index, position.x())):
-                visit(self.controller, region)
+            if plain and index.isValid() and (patch := self.table.example_at(index, position.x())):
+                visit(self.controller, patch)
         return False
+
+    def _find_examples(self, project: Project | None) -> None:
+        """The old ones stay on show meanwhile, since a retrain keeps them."""
+        record = project.state.model if project else None
+        if (wanted := project and (record, project.images)) != self._examples_of:
+            self._examples_of = wanted
+            if record:
+                self.controller.run(
+                    "examples", lambda snapshot, _: topic_examples(snapshot), self._keep_examples
+                )
+
+    def _keep_examples(self, examples: dict[int, list[TopicExample]]) -> None:
+        self._examples = examples
+        self.refresh_soon()
+
+    def _forget_examples(self) -> None:
+        self.controller.cancel("examples")
+        self._examples, self._examples_of = {}, None
 
     def _rows(self, project: Project) -> list[Row]:
         names = {item.id: item.name for item in project.classes}
-        rows = [Row(t.id, t.color, names.get(t.class_id or 0, ""), t.ignored) for t in project.topics]
+        rows, struck = [], project.legend.struck
+        for topic in project.topics:
+            own = [one.patch for one in self._examples.get(topic.id, ()) if one.id not in struck]
+            name = names.get(topic.class_id or 0, "")
+            rows.append(Row(topic.id, topic.color, name, topic.ignored, examples=own[:EXAMPLES]))
         if not (survey := self.surveys.survey):
             return rows
         about, roughly = "~" if survey.pending else "", "" if survey.exact else "~"
@@ -84,7 +117,8 @@ class TopicsPanel(Panel):
             one._replace(
                 share=roughly + percent(shares[one.topic]),
                 images=about + plural(counts[one.topic], "image"),
-                examples=[example.region for example in survey.varied(one.topic, EXAMPLES)],
+                examples=one.examples
+                or [example.region.patch for example in survey.varied(one.topic, EXAMPLES)],
             )
             for one in rows
         ]
@@ -110,6 +144,7 @@ class TopicsPanel(Panel):
 
     def _follow_selection(self) -> None:
         topic = self.controller.selected_topic
+        self.card.show_examples(topic or 0, self._examples.get(topic or 0, ()) if self.isVisible() else ())
         listed = [one.topic for one in self.table.topics.rows]
         if topic is None:
             self.table.clearSelection()

@@ -50,7 +50,8 @@ class TrainingPanel(Panel):
         self.confusion = Heatmap()
         layout = QVBoxLayout(self)
         layout.setSpacing(4)
-        layout.addWidget(_heading("Fit to the images"))
+        self._curve_heading = _heading("Fit to the images")
+        layout.addWidget(self._curve_heading)
         layout.addWidget(self.curve)
         layout.addLayout(row(title := _heading("What changed"), self.show_changes, stretch=title))
         layout.addWidget(self.changes)
@@ -69,6 +70,8 @@ class TrainingPanel(Panel):
     def refresh(self) -> None:
         project = self.controller.project
         self.curve.show_values(project.model.history if project and project.model else [])
+        for part in (self._curve_heading, self.curve):
+            part.setVisible(len(self.curve.values) > 2)
         enable(self.show_changes, None if self._before else NO_EARLIER)
         if not (self._before and self._latest):
             self.changes.setText(NO_EARLIER)

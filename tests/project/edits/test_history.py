@@ -115,14 +115,14 @@ def test_undo_does_not_bring_back_a_damaged_file(small):
 
 def test_a_new_field_of_the_state_follows_undo(small):
     class Richer(State):
-        shown: dict[str, SparseMask] = Field(default_factory=dict)
+        more: dict[str, SparseMask] = Field(default_factory=dict)
 
     small.set_labels("a", STROKE)
-    before = Richer(**dict(small.state) | {"labels": {}}, shown=small.state.labels)
-    after = history.recorded(before, before.but(shown={}), "Forget")
+    before = Richer(**dict(small.state) | {"labels": {}}, more=small.state.labels)
+    after = history.recorded(before, before.but(more={}), "Forget")
     back = history.undone(after, small.folder / "nowhere")
-    assert back.shown["a"].pixels("0-0-0").sum() == 25
-    assert history.redone(back, small.folder).shown == {}
+    assert back.more["a"].pixels("0-0-0").sum() == 25
+    assert history.redone(back, small.folder).more == {}
 
 
 def test_new_files_are_those_that_the_project_has_never_met(small, tmp_path, write_image):

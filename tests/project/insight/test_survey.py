@@ -3,9 +3,9 @@ import pytest
 from PIL import Image
 
 from rtm_core import Cancelled, Project, RtmError
+from rtm_core.numerics import interleaved
 from rtm_core.project.insight import survey as surveys
 from rtm_core.project.insight.overview import Query, confidences, list_images
-from rtm_core.project.insight.places import interleaved
 from rtm_core.project.insight.survey import Survey, survey, surveying
 from rtm_core.project.insight.thumbnails import image_thumbnail, region_thumbnail
 from rtm_core.project.pipeline import tiles
@@ -72,7 +72,8 @@ def test_work_on_a_tiled_image_is_bounded_and_scaled_up(scenes, tmp_path, monkey
     assert found.areas.sum() == pytest.approx(np.prod(project.shape("scene_01")), rel=0.2)
     region = next(one.region for ones in found.typical.values() for one in ones if one.region.tile.core.left)
     _, _, row, column = region.place(snapshot)
-    assert region.mask(snapshot)[row - region.tile.padded.top, column - region.tile.padded.left]
+    window, mask = region.patch.pixels(snapshot)
+    assert mask[row - window.top, column - window.left]
 
 
 def test_a_survey_needs_topics_and_can_be_cancelled(project, discovered):
@@ -124,7 +125,7 @@ def test_thumbnails_show_the_image_its_outline_and_its_classes(trained, scenes):
     region = survey(snapshot).typical[trained.topics[0].id][0].region
     picture = region_thumbnail(snapshot, region, 64)
     assert picture.shape == (64, 64, 3) and picture.dtype == np.uint8
-    assert (picture.min(2) > 200).any()
+    assert ((picture[..., :2].min(2) > 180) & (picture[..., 2] < 60)).any()
     trained.recolor_class(1, "#ff0000")
     bare, tinted = (image_thumbnail(trained.snapshot(), "scene_01", 64, by) for by in (None, "class"))
     mask = Image.open(scenes / "masks" / "scene_01.png").resize(bare.shape[1::-1], Image.Resampling.NEAREST)

@@ -78,7 +78,7 @@ def test_a_retrain_counts_only_the_new_stroke_and_prepares_nothing(trained, monk
     monkeypatch.setattr(Extractor, "prepare", None)
     trained.set_labels("scene_05", np.ones((3, 30), np.uint8))
     trained.train()
-    assert len(counted) == 1
+    assert len(counted) == 2  # The stroke, and what its image showed.
 
 
 def test_work_done_during_a_retrain_is_kept(discovered):

@@ -1,5 +1,7 @@
 """The backbone's features, averaged in each region."""
 
+from pathlib import Path
+
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays
@@ -27,6 +29,10 @@ class DeepFeatures(FeatureKind):
         grid, summary = backbone.describe(views.rgb, scale)
         pooled = np.rint(grid_means(regions, len(table), grid * _GAIN)).clip(-127, 127).astype(np.int8)
         return {"deep": pooled, "image": summary}
+
+    def position_axes(self) -> Arrays:
+        """The network writes each patch's place in its window there; see benchmarks/position_axes.py."""
+        return {"deep": np.load(Path(__file__).with_name("position_axes.npy"))}
 
     def device(self) -> str:
         return backbone.device()

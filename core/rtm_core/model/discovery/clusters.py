@@ -46,6 +46,8 @@ class Discovery:
         scales = space.scales(next(own for main, own in DISCOVERY_WEIGHTS.items() if main in space.blocks))
         areas = pool.sizes.astype(np.float64)
         points = pool.points * scales
+        if space.is_blank:
+            points *= 0
         comparable, members = k_means(_comparable(points, pool), areas, _CLUSTERS, rng, steps=5)
         masses = np.bincount(members, areas)
         directions = _diffused(comparable, masses)
@@ -76,6 +78,21 @@ class Discovery:
 
     def merged(self, topics: Collection[int], into: int) -> Self:
         return replace(self, owners=np.where(np.isin(self.owners, list(topics)), into, self.owners))
+
+    def without(self, topics: Collection[int]) -> Self:
+        """The clusters of these topics go to their nearest other topic, and the ids close up."""
+        kept = np.flatnonzero(~np.isin(self.owners, list(topics)))
+        owners = self.owners[kept[nearest(self.centres, self.centres[kept])]]
+        owners[kept] = self.owners[kept]
+        return replace(self, owners=np.unique(owners, return_inverse=True)[1] + 1)
+
+    def unchanged_from(self, old: "Discovery") -> list[int]:
+        """The topics that have the same clusters as in `old`."""
+        return [
+            topic
+            for topic in self.topics
+            if np.array_equal(self.centres[self.owners == topic], old.centres[old.owners == topic])
+        ]
 
     def split(self, topic: int, new: int) -> Self:
         own = np.flatnonzero(self.owners == topic)

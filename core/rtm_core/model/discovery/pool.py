@@ -34,11 +34,12 @@ class UnlabelledPool:
         vocabularies = recipe_for(settings).vocabularies
         key = (vocabularies, *(corpus.keys[document] for document in documents))
         if key not in self._spaces:
-            self._spaces = {key: Space.fit(corpus.load(documents), len(documents), vocabularies)}
+            tables = corpus.load(documents)
+            self._spaces = {key: Space.fit(tables, len(documents), vocabularies, corpus.position_axes)}
         return self._spaces[key]
 
     def pool(self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress) -> Batch:
-        return Batch.join([part.batch for part in self._parts(corpus, space, settings, progress)])
+        return Batch.join([part.batch for part in self.parts(corpus, space, settings, progress)])
 
     def discovery(self, corpus: Corpus, settings: ModelSettings, count: int, progress: Progress) -> Discovery:
         space = self.space(corpus, settings)
@@ -52,10 +53,10 @@ class UnlabelledPool:
     def image_groups(
         self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress
     ) -> dict[int, str]:
-        parts = self._parts(corpus, space, settings, progress)
+        parts = self.parts(corpus, space, settings, progress)
         names = group_images(np.vstack([part.batch.images for part in parts]), settings.image_groups)
         return {part.document: name for part, name in zip(parts, names, strict=True)}
 
-    def _parts(self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress) -> list[Part]:
+    def parts(self, corpus: Corpus, space: Space, settings: ModelSettings, progress: Progress) -> list[Part]:
         recipe = recipe_for(settings).model_copy(update=_POOL)
         return self._sampler.draw(corpus, space, Supervision(), recipe, settings.seed, progress)

@@ -25,6 +25,8 @@ class FitStart(NamedTuple):
     """How many regions the user labelled."""
     latent: Array
     """(N,) the regions that no label bears on."""
+    owners: Array
+    """(K,) numbers from 0, equal for the topics of one class."""
     kernel: Kernel | None
     regularisation: float
     rng: np.random.Generator
@@ -62,6 +64,15 @@ class Appearance(ABC):
     @abstractmethod
     def scores(self, batch: Batch) -> Array:
         """(N, K) log-appearance of each region under each topic."""
+
+    @property
+    def owners(self) -> Array | None:
+        """(K,) numbers that are equal for the topics of one class, if it scores classes before topics."""
+        return None
+
+    def remembered(self) -> Batch | None:
+        """Regions that stand for what it was trained on, if it keeps any."""
+        return None
 
     def typicality(self, scores: Array) -> Array:
         """The scores, made comparable between regions."""

@@ -11,12 +11,14 @@ from rtm_core.model.batch import Batch
 from rtm_core.model.blocks import GAUSSIAN_WEIGHTS, INTERSECTION_WEIGHTS
 from rtm_core.model.factors.appearance import Appearance, FitStart
 from rtm_core.model.factors.kernels import Kernel
+from rtm_core.model.factors.nesting import nested
 from rtm_core.model.recipe import Recipe
 from rtm_core.model.space import Space
-from rtm_core.numerics import draw, k_means, nearest, positive_inverse, sigmoid, softplus
+from rtm_core.numerics import draw, k_means, nearest, one_hot, positive_inverse, sigmoid, softplus
 
-_CHUNK = 2048
-_MOST_REFERENCES = 2000
+_CHUNK = 1024
+"""Rows that are worked on together. So few stay in the processor's cache."""
+_MOST_REFERENCES = 800
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,15 @@ class Klr(Appearance):
     """(K,) log n_k (eq. 17); empty if the logit itself is the score."""
     training: Batch
     """With `log_norms`, the regions over which they hold: any other is replaced by its nearest."""
+    classes: Array
+    """(K,) the `owners`, if the coefficients have a column for each class after the topics'; else empty."""
+
+    @property
+    def owners(self) -> Array | None:
+        return self.classes if len(self.classes) else None
+
+    def remembered(self) -> Batch:
+        return self.references
 
     @classmethod
     def fit(cls, start: FitStart) -> "KlrFit":
@@ -48,7 +59,9 @@ class Klr(Appearance):
 
     def _scores(self, batch: Batch) -> Array:
         if not len(self.log_norms):
-            return self.kernel(batch, self.references) @ self.coefficients + self.bias
+            return _by_topic(
+                self.kernel(batch, self.references) @ self.coefficients + self.bias, self.classes
+            )
         closest = self.training.loose(self.kernel(batch, self.training).argmax(1))
         logits = self.kernel(closest, self.references) @ self.coefficients + self.bias
         return self.log_norms - softplus(-logits)
@@ -57,6 +70,7 @@ class Klr(Appearance):
         own = {"coefficients": self.coefficients, "bias": self.bias, "log_norms": self.log_norms}
         return (
             own
+            | {"classes": self.classes}
             | nest("references", self.references.to_arrays())
             | nest("training", self.training.to_arrays())
         )
@@ -73,6 +87,7 @@ class Klr(Appearance):
             arrays["bias"],
             arrays["log_norms"],
             training,
+            arrays["classes"],
         )
 
 
@@ -106,6 +121,8 @@ class KlrFit:
         self.kind, self.batch, self.kernel = kind, start.batch, start.kernel
         self.regularisation, recipe = start.regularisation, start.recipe
         self.steps, self.normalised, self.margin = recipe.steps, recipe.normalised, recipe.margin
+        shared = kind.logits and start.owners.max() + 1 < len(start.owners)
+        self.classes = start.owners if shared else start.owners[:0]
         self.growth, self.references = recipe.growth, _references(start, start.kernel)
         self.design = self.kernel(self.batch, self.batch.loose(self.references))
         self.centre = self.design.mean(0)
@@ -129,9 +146,11 @@ class KlrFit:
         """Raise the objective (eq. 11) for soft targets (N, K), by bounded Newton steps with momentum."""
         if self.growth and self.coefficients.size:
             self._grow(targets, self.growth)
-        rows = np.flatnonzero(weights)
-        design = self.design if len(rows) == len(weights) else self.design[rows]
-        targets, weights = targets[rows], weights[rows].astype(np.float32)
+        # Leaving out the rows that have no weight is worth a copy only if they are many.
+        rows = np.flatnonzero(weights) if np.count_nonzero(weights) < 0.75 * len(weights) else slice(None)
+        design, targets, weights = self.design[rows], targets[rows], weights[rows].astype(np.float32)
+        if len(self.classes):
+            targets = np.hstack([targets, targets @ one_hot(self.classes, self.classes.max() + 1)])
         if not self.coefficients.size:
             prior = (weights @ targets + 0.5) / (weights.sum() + 1)
             self.coefficients = np.zeros((len(self.references), targets.shape[1]), np.float32)
@@ -162,13 +181,16 @@ class KlrFit:
 
     def scores(self) -> Array:
         """The appearance term of the batch while training: f, plus log n_k if normalised."""
-        return self.logits + self._log_norms() if self.normalised else self.logits * self._gain()
+        if self.normalised:
+            return self.logits + self._log_norms()
+        return _by_topic(self.logits * self._gain(), self.classes)
 
     def _gain(self) -> float:
         """Few labels give timid logits, which the other factors would overrule."""
-        if not self.margin or self.logits.shape[1] < 2:
+        rivals = self.logits[:: len(self.logits) // 2000 + 1, len(self.classes) :]
+        if not self.margin or rivals.shape[1] < 2:
             return 1.0
-        ranked = np.sort(self.logits[:: len(self.logits) // 2000 + 1], axis=1)
+        ranked = np.sort(rivals, axis=1)
         return min(self.margin / (float((ranked[:, -1] - ranked[:, -2]).mean()) + 1e-6), 10.0)
 
     def bound(self) -> float:
@@ -190,13 +212,25 @@ class KlrFit:
             bias * gain,
             norms,
             training,
+            self.classes,
         )
+
+
+def _by_topic(logits: Array, owners: Array) -> Array:
+    """(N, K) from the topics' logits, followed by the classes' if there are `owners`."""
+    return nested(logits[:, len(owners) :], logits[:, : len(owners)], owners) if len(owners) else logits
 
 
 def gradient(design: Array, penalty: Array, parameters: Array, targets: Array, weights: Array) -> Array:
     """Of Σ w (φ f − softplus f) − ½ aᵀ penalty a, for `parameters` (S + 1, K) whose last row is the bias."""
-    errors = (targets - sigmoid(design @ parameters[:-1] + parameters[-1])) * weights[:, None]
-    return np.vstack([(errors.T @ design).T - penalty @ parameters[:-1], errors.sum(0)])
+    slope = np.vstack([-(penalty @ parameters[:-1]), np.zeros_like(parameters[-1])])
+    for start in range(0, len(design), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        errors = (targets[rows] - sigmoid(design[rows] @ parameters[:-1] + parameters[-1])) * weights[
+            rows, None
+        ]
+        slope += np.vstack([design[rows].T @ errors, errors.sum(0)])
+    return slope
 
 
 def _references(start: FitStart, kernel: Kernel) -> Array:

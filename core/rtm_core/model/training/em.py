@@ -30,7 +30,7 @@ def run_em(
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[Parameters, Posterior, list[float]]:
-    """The parameters, the last posterior, and the bound per region in each round.
+    """The parameters, the last posterior, and the bound per region in each round if there are several.
 
     `prior_rows` (D,) is as a `Factor` takes it.
     """
@@ -43,13 +43,15 @@ def run_em(
         weights=examples.weights,
         painted=int(examples.painted.sum()),
         latent=examples.labels.min(1) >= 0,
+        owners=examples.owners,
         kernel=choices.kernel,
         regularisation=choices.regularisation,
         rng=rng,
     )
     fit = APPEARANCES[recipe.appearance].fit(start)
     fit.learn(examples.start, examples.weights)
-    probabilities = softmax(recipe.appearance_weight * fit.scores() + examples.labels)
+    scores = fit.scores()
+    probabilities = softmax(recipe.appearance_weight * scores + examples.labels)
     first = _first_parameters(batch, probabilities, prior_rows)
     nowhere = np.zeros((0, 0, len(examples.classes)), np.float32)
     parameters = Parameters(recipe, space, fit.result(), first, nowhere, None, choices.evidence_weight)
@@ -58,10 +60,13 @@ def run_em(
     learned: Arrays = {}
     weights = None
     for done in range(1, recipe.rounds + 1):
-        fixed = parameters.terms(batch, fit.scores()) | {"labels": examples.labels}
+        scores = scores if done == 1 else fit.scores()
+        fixed = parameters.terms(batch, scores) | {"labels": examples.labels}
         posterior = infer(batch, fixed, factors, recipe.sweeps, probabilities)
         probabilities = posterior.probabilities
-        history.append(float(posterior.bounds().sum() + recipe.appearance_weight * fit.bound()) / len(batch))
+        if recipe.rounds > 1:
+            bound = posterior.bounds().sum() + recipe.appearance_weight * fit.bound()
+            history.append(float(bound) / len(batch))
         for factor in factors.values():
             learned |= factor.learn(probabilities)
         if choices.location_weight:

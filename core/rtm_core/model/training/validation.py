@@ -10,7 +10,7 @@ from rtm_core.model.factors.evidence import ImageRegression, presence_term
 from rtm_core.model.factors.kernels import Kernel
 from rtm_core.model.factors.location import fit_location, location_term
 from rtm_core.model.recipe import Recipe
-from rtm_core.model.training.training_set import TrainingSet
+from rtm_core.model.training.training_set import Source, TrainingSet
 from rtm_core.numerics import draw, one_hot, positive_inverse
 
 _FILTERS = ("colour", "relative", "contrast", "texture")
@@ -46,10 +46,10 @@ class Choices:
 
 
 class _Trial:
-    """Kernel ridge regression on some painted regions: like the KLR, but held out in closed form."""
+    """Kernel ridge regression on some surely painted regions: like the KLR, but held out in closed form."""
 
     def __init__(self, examples: TrainingSet, images: Array, rng: np.random.Generator) -> None:
-        rows = np.flatnonzero(examples.painted)
+        rows = np.flatnonzero(examples.sources == Source.CORE)
         self.classes, columns = np.unique(examples.classes, return_inverse=True)
         count = int(np.clip(len(rows) // 10, *_TRIAL_REGIONS))
         self.rows = np.sort(rows[draw(examples.weights[rows], count, rng)])

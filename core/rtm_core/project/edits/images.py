@@ -171,7 +171,7 @@ def without(files: Files, names: Collection[str]) -> State:
     for name in names:
         files.recorded(name)
     state = files.state
-    parts = {part: getattr(state, part) for part in ("images", "labels", "excluded", "categories")}
+    parts = {part: getattr(state, part) for part in ("images", "labels", "shown", "excluded", "categories")}
     kept = {
         part: {name: v for name, v in values.items() if name not in names} for part, values in parts.items()
     }

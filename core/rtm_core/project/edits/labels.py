@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.pipeline.files import Files
 from rtm_core.project.pipeline.segmenter import Segmenter
+from rtm_core.project.pipeline.tiles import WHOLE_SIDE
 from rtm_core.project.storage.sparse_mask import SparseMask
-from rtm_core.project.storage.state import State
+from rtm_core.project.storage.state import State, updated
 
 
 class Stroke(NamedTuple):
@@ -47,6 +49,49 @@ def painted(files: Files, name: str, plane: int, window: Window, labels: Array, 
     return state.with_labels({name: after})
 
 
+def corrected(
+    files: Files, name: str, plane: int, window: Window, labels: Array, where: Array | None
+) -> State:
+    """As `painted`, and notes what the model shows in the tiles that gain labels: the user left that alone.
+
+    Only a tile that has been prepared can have been seen, but a plane of one tile is cheap enough to prepare.
+    """
+    state = painted(files, name, plane, window, labels, where)
+    if state is files.state or name not in state.labels:
+        return state
+    segmenter, shown = Segmenter(files.state, files.workspace), files.sparse(name, state.shown)
+    showing, latest = bool(state.legend.names) and state.model_is_current(), False
+    # A damaged image or model showed nothing, and must not cost the user the stroke.
+    with suppress(RtmError):
+        for tile in files.tiles(name, plane, window) if showing or shown.patches else ():
+            old, new = (
+                files.sparse(name, side.labels).read(plane, tile.core) for side in (files.state, state)
+            )
+            gained = showing and ((new != old) & (new > 0)).any()
+            if gained and (
+                tile.core == tile.padded or segmenter.documents.at_hand(segmenter.documents.key(tile))
+            ):
+                classes, latest = segmenter.class_map(name, plane, tile.core), True
+            else:
+                classes = shown.read(plane, tile.core)
+            shown = shown.written(plane, tile.core, _without_retracted(classes, old, new))
+    others = {other: own for other, own in state.shown.items() if other != name or not latest}
+    return state.but(shown=updated(others, {name: shown}))
+
+
+def _without_retracted(shown: Array, old: Array, new: Array) -> Array:
+    """Forget the blobs under strokes that were mostly erased or painted over: those may be the cause."""
+    import cv2
+
+    removed = (old != new) & (old > 0)
+    for value in np.unique(old[removed]):
+        strokes = cv2.connectedComponents((old == value).view(np.uint8))[1]
+        retracted = np.bincount(strokes.ravel(), removed.ravel()) > np.bincount(strokes.ravel()) / 2
+        blobs = cv2.connectedComponents((shown == value).view(np.uint8))[1]
+        shown = np.where(np.isin(blobs, blobs[retracted[strokes] & (strokes > 0)]) & (blobs > 0), 0, shown)
+    return shown
+
+
 def check_not_set_aside(files: Files, name: str) -> None:
     sparse = files.state.labels.get(name)
     if sparse and sparse.shape != files.entry(name).shape:
@@ -57,7 +102,7 @@ def check_not_set_aside(files: Files, name: str) -> None:
 
 def with_strokes(files: Files, strokes: Iterable[Stroke]) -> State:
     for stroke in strokes:
-        files = Files.of(painted(files, *stroke), files.workspace)
+        files = Files.of(corrected(files, *stroke), files.workspace)
     return files.state
 
 
@@ -78,6 +123,38 @@ def region_strokes(
         where = np.isin(regions, [regions[position] for position in positions]) & (regions >= 0)
         strokes.append(Stroke(tile.image, tile.plane, tile.core, where * np.uint8(class_id), where))
     return strokes
+
+
+def blob_at(topics: Array, lookup: Array, labels: Array, position: tuple[int, int]) -> Array:
+    """(H, W) bool: the blob under a pixel, given the topic map, `Legend.lookup` and the labels, all as shown.
+
+    On a label it is that label's connected pixels. Elsewhere it is the unlabelled pixels that connect to it
+    through its class, or its unnamed topic; a line of another class therefore cuts a blob in two.
+    """
+    import cv2
+
+    topic, label = topics[position], labels[position]
+    if label:
+        same = labels == label
+    elif owner := lookup[topic]:
+        same = np.where(labels > 0, labels, lookup.take(topics)) == owner
+    else:
+        same = (topics == topic) & (labels == 0) & (topic > 0)
+    filled = same.astype(np.uint8)
+    cv2.floodFill(filled, None, (int(position[1]), int(position[0])), (2,))
+    return same & (filled == 2) & (labels == label)
+
+
+def blob_stroke(
+    segmenter: Segmenter, name: str, plane: int, position: tuple[int, int], class_id: int
+) -> Stroke:
+    """On a huge image, a blob ends 1,536 pixels from the position."""
+    files, (row, column) = segmenter.files, map(int, position)
+    window = files.window(name, plane, Window(row, column, row + 1, column + 1))
+    window = window.padded(WHOLE_SIDE, files.entry(name).shape)
+    topics, labels = segmenter.topic_map(name, plane, window), files.labels(name, plane, window)
+    where = blob_at(topics, segmenter.state.legend.lookup(), labels, (row - window.top, column - window.left))
+    return Stroke(name, plane, window, where * np.uint8(class_id), where)
 
 
 def predicted_mask(segmenter: Segmenter, name: str, plane: int, progress: Progress) -> SparseMask:
@@ -116,4 +193,8 @@ def without_class(state: State, id: int, heir: int | None) -> State:
     for key in (id,) if heir is None else (id, heir):
         state.legend.get_class(key)
     labels = {name: sparse.replaced(id, heir or 0) for name, sparse in state.labels.items()}
-    return state.with_labels(labels).but(legend=state.legend.without_class(id, heir))
+    return (
+        state.with_labels(labels)
+        .with_shown_replaced(id, heir or 0)
+        .but(legend=state.legend.without_class(id, heir))
+    )

@@ -2,14 +2,15 @@ from .accuracy import HeldOut, held_out, obstacle
 from .advice import can_train, next_step
 from .changes import Changes, change_map, compare
 from .context import ContextTable, ContextView, context_table, meeting_images
+from .examples import TopicExample, topic_examples
 from .inspect import Explanation, explain
 from .maps import context_map, meeting_map, probability_map, uncertainty_map
 from .overview import Entry, Query, list_images
-from .places import Place, Region, label_names
+from .places import Patch, Place, Region, label_names
 from .report import write_report
-from .suggest import next_to_label
+from .suggest import Question, next_question, next_to_label
 from .survey import Survey, surveying
-from .thumbnails import image_thumbnail, region_thumbnail
+from .thumbnails import image_thumbnail, patch_thumbnail, question_picture, region_thumbnail
 
 __all__ = [
     "Changes",
@@ -18,10 +19,13 @@ __all__ = [
     "Entry",
     "Explanation",
     "HeldOut",
+    "Patch",
     "Place",
     "Query",
+    "Question",
     "Region",
     "Survey",
+    "TopicExample",
     "can_train",
     "change_map",
     "compare",
@@ -34,12 +38,16 @@ __all__ = [
     "list_images",
     "meeting_images",
     "meeting_map",
+    "next_question",
     "next_step",
     "next_to_label",
     "obstacle",
+    "patch_thumbnail",
     "probability_map",
+    "question_picture",
     "region_thumbnail",
     "surveying",
+    "topic_examples",
     "uncertainty_map",
     "write_report",
 ]

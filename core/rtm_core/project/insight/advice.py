@@ -17,11 +17,12 @@ def can_train(project: ProjectView) -> bool:
 def next_step(project: ProjectView | None) -> NextStep:
     if project is None or not project.images:
         return "open"
-    if project.stale and can_train(project):
+    unnamed = len(project.legend.unnamed)
+    naming = unnamed and not (project.labelled or project.categories) and project.state.model_is_current()
+    if project.stale and can_train(project) and not naming:
         return "retrain"
     if not project.topics:
         return "paint" if project.classes else "discover"
-    unnamed = len(project.legend.unnamed)
     if not project.categories and (unnamed == len(project.topics) or (unnamed and not project.labelled)):
         return "name"
     return "export"

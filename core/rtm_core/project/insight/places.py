@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
+from rtm_core.images.window import Window
+from rtm_core.numerics import interleaved
 from rtm_core.progress import Progress
 from rtm_core.project.pipeline.tiles import Tile
 from rtm_core.project.snapshot import Snapshot
 from rtm_core.regions.table import RegionTable
-
-T = TypeVar("T")
-GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class Place(NamedTuple):
@@ -27,33 +27,51 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Patch:
+    """Some regions of one tile, by their rows in its table; the first is the one that it grew from."""
+
+    tile: Tile
+    rows: tuple[int, ...]
+
+    def pixels(self, snapshot: Snapshot) -> tuple[Window, Array]:
+        """The window of the image that holds it, and its mask there."""
+        prepared = snapshot.segmenter.prepared(self.tile)
+        if max(self.rows) >= len(prepared.table):
+            raise RtmError(
+                f"{self.tile.image} has changed since this example was picked. Retrain to pick anew."
+            )
+        chosen = np.zeros(len(prepared.table) + 1, np.uint8)
+        chosen[list(self.rows)] = 1
+        inside = chosen.take(prepared.regions)
+        left, top, width, height = cv2.boundingRect(inside)
+        mask = inside[top : top + height, left : left + width] > 0
+        top, left = top + self.tile.padded.top, left + self.tile.padded.left
+        return Window(top, left, top + height, left + width), mask
+
+    def place(self, snapshot: Snapshot) -> Place:
+        """The most central pixel of its first region. A centroid can lie outside the region."""
+        window, mask = Patch(self.tile, self.rows[:1]).pixels(snapshot)
+        pixels = np.argwhere(mask) + np.array([window.top, window.left])
+        core = self.tile.core
+        owned = ((pixels >= (core.top, core.left)) & (pixels < (core.bottom, core.right))).all(1)
+        pixels = pixels[owned] if owned.any() else pixels
+        row, column = pixels[np.square(pixels - pixels.mean(0)).sum(1).argmin()].tolist()
+        return Place(self.tile.image, self.tile.plane, row, column)
+
+
+@dataclass(frozen=True)
 class Region:
     """One region of the collection, by its row in a tile's table."""
 
     tile: Tile
     index: int
 
-    def mask(self, snapshot: Snapshot) -> Array:
-        """The region's pixels, over the padded tile."""
-        prepared = snapshot.segmenter.prepared(self.tile)
-        if self.index >= len(prepared.table):
-            raise RtmError(
-                f"{self.tile.image} has changed since this example was picked. Retrain to pick anew."
-            )
-        return prepared.regions == self.index
+    @property
+    def patch(self) -> Patch:
+        return Patch(self.tile, (self.index,))
 
     def place(self, snapshot: Snapshot) -> Place:
-        """The region's most central pixel that its tile owns. A centroid can lie outside the region."""
-        core = self.tile.core
-        mask = self.mask(snapshot)[self.tile.inner]
-        pixels = np.argwhere(mask) if mask.any() else np.array([core.shape]) // 2
-        row, column = pixels[np.square(pixels - pixels.mean(0)).sum(1).argmin()]
-        return Place(self.tile.image, self.tile.plane, core.top + int(row), core.left + int(column))
-
-
-def interleaved(items: Sequence[T]) -> list[T]:
-    """Reorder so that the first few items, however many are taken, are spread evenly over all."""
-    return [items[index] for index in np.argsort(np.arange(len(items)) * GOLDEN_RATIO % 1)]
+        return self.patch.place(snapshot)
 
 
 def readable(snapshot: Snapshot) -> list[str]:
@@ -97,7 +115,8 @@ def label_names(regions: Sequence[Region], snapshot: Snapshot, progress: Progres
         tile = region.tile
         if tile.image in labelled:
             progress("Reading labels", done, len(regions))
-            labels = snapshot.labels(tile.image, tile.plane, tile.padded)[region.mask(snapshot)]
+            window, mask = region.patch.pixels(snapshot)
+            labels = snapshot.labels(tile.image, tile.plane, window)[mask]
             if labels.any():
                 found[region] = names[int(np.bincount(labels[labels > 0]).argmax())]
     return found

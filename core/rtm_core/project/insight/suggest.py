@@ -1,130 +1,162 @@
-"""Next to label: the place where a stroke should help most.
+"""Questions: small patches for the user to classify, chosen to teach the model most."""
 
-A stroke teaches the model about the regions that look like it. So a region is worth painting if many others
-look more like it than like anything painted so far, the more so where the model is in doubt. Doubt alone
-would not do: after a few strokes the model is sure even of things that it has never seen.
-"""
-
-from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
-from rtm_core.model.batch import Batch
-from rtm_core.model.blocks import GAUSSIAN_WEIGHTS
-from rtm_core.model.factors.kernels import Kernel
-from rtm_core.numerics import spread_over
+from rtm_core.images.window import Window
+from rtm_core.numerics import draw, spread_over
 from rtm_core.progress import Progress, silent
-from rtm_core.project.insight.maps import uncertainty
-from rtm_core.project.insight.places import Place, Region, interleaved, owned_sizes, readable
-from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.insight.places import Patch, Place, owned_sizes
+from rtm_core.project.pipeline.training_data import TrainingData
 from rtm_core.project.snapshot import Snapshot
-from rtm_core.project.storage.legend_items import legend_items, membership
 
-T = TypeVar("T")
-STAGE = "Looking for the next place to label"
-CANDIDATES = 32
-"""Tiles weighed for one suggestion, however large the collection..."""
+if TYPE_CHECKING:
+    from rtm_core.model.corpus import Votes
+    from rtm_core.model.questions import Candidates
+    from rtm_core.model.space import Space
+
+STAGE = "Looking for a question"
+CANDIDATES = 1500
+DOCUMENTS = 256
 UNPREPARED = 4
-"""...of which only this many may still need their features computed."""
-PAINTED_TILES = 96
-SAMPLE = 40
-"""Regions that stand for a tile, or for what is painted in it."""
-LEAST_DOUBT = 0.2
-"""Added to every doubt, since a sure model can be wrong."""
-NEAR = 0.15
-"""The distance from an earlier suggestion that is avoided, as a share of the side of a tile."""
+"""A question waits for the features of this many tiles at most. With more, it keeps to the prepared ones."""
+ROUND = 200
+"""After this many questions the candidates are drawn afresh."""
+LABELLED_DOCUMENTS, LABELLED_REGIONS = 400, 128
 
 
-class _Sample(NamedTuple):
-    regions: list[Region]
-    batch: Batch
-    doubt: Array
+@dataclass(frozen=True, eq=False)
+class Question:
+    """A patch to classify. `Questions.answer` labels it."""
+
+    place: Place
+    """A pixel in the middle of the patch."""
+    window: Window
+    mask: Array
+    """(H, W) bool over `window`: the pixels that an answer labels."""
+    guess: int | None
+    """The id of the class that the model gives most of the patch, if any."""
+
+
+def next_question(snapshot: Snapshot, seen: Sequence[Place] = (), progress: Progress = silent) -> Question:
+    """The question whose answer should help most. `seen` are the places of those asked already."""
+    from rtm_core.model.patches import grow_patch
+
+    if not snapshot.images:
+        raise RtmError("There are no images to label. Add images to the project first.")
+    if not snapshot.state.model_is_current():
+        snapshot = Snapshot(snapshot.state.but(model=None), snapshot.workspace)
+    pool = _pool(snapshot, len(seen) // ROUND, progress)
+    votes = pool.data.supervision({}).votes
+    covered = pool.covered(votes, seen)
+    worth = pool.candidates.worth(covered, _class_scores(snapshot, pool.candidates))
+    for candidate in np.argsort(-worth, kind="stable").tolist():
+        document, seed = int(pool.documents[candidate]), int(pool.rows[candidate])
+        labelled = votes[document].regions if document in votes else np.arange(0)
+        if covered[candidate] < 1 and seed not in labelled:
+            break
+    else:
+        raise RtmError("There is nothing left to ask about: everything is labelled or was skipped.")
+    tile = pool.data.tiles[document]
+    table = pool.data.documents.table(tile)
+    allowed = owned_sizes(tile, table) > 0
+    allowed[labelled] = False
+    patch = Patch(tile, tuple(grow_patch(table, pool.space, seed, allowed).tolist()))
+    return Question(patch.place(snapshot), *patch.pixels(snapshot), _guess(snapshot, patch))
 
 
 def next_to_label(snapshot: Snapshot, seen: Sequence[Place] = (), progress: Progress = silent) -> Place:
-    """Where to paint next. Pass the earlier suggestions as `seen`, so that each one is somewhere new.
-
-    With no model yet, the suggestions are spread evenly over the collection.
-    """
-    tiles = _candidates(snapshot, seen)
-    if not tiles:
-        raise RtmError("There are no images to label. Add images to the project first.")
-    samples = []
-    for done, tile in enumerate(_affordable(snapshot, tiles) if snapshot.model else ()):
-        progress(STAGE, done, len(tiles))
-        if sample := _sample(snapshot, tile, seen):
-            samples.append(sample)
-    if not samples:
-        image, plane, core = tiles[0].image, tiles[0].plane, tiles[0].core
-        return Place(image, plane, (core.top + core.bottom) // 2, (core.left + core.right) // 2)
-    worth = _worth(snapshot, samples, progress).reshape(len(samples), SAMPLE)
-    best = int(worth.mean(1).argmax())
-    return samples[best].regions[worth[best].argmax()].place(snapshot)
+    """The place of the `next_question`."""
+    return next_question(snapshot, seen, progress).place
 
 
-def _candidates(snapshot: Snapshot, seen: Sequence[Place]) -> list[Tile]:
-    """A sample that moves on with every suggestion, and leaves out the images suggested last."""
-    names = readable(snapshot)
-    recent = {place.image for place in seen[max(len(seen) - len(names) // 2, 0) :]}
-    names = _turn([name for name in names if name not in recent], CANDIDATES, len(seen))
-    return [
-        tile
-        for name in names
-        for tile in _turn(interleaved(snapshot.tiles(name)), CANDIDATES // len(names), len(seen))
-    ]
+def _class_scores(snapshot: Snapshot, candidates: "Candidates") -> Array | None:
+    from rtm_core.model.factors.nesting import class_scores, owners_of
 
-
-def _turn(items: list[T], count: int, turn: int) -> list[T]:
-    """The next `count` items at each turn, round and round."""
-    return [items[(turn * count + step) % len(items)] for step in range(min(count, len(items)))]
-
-
-def _affordable(snapshot: Snapshot, tiles: list[Tile]) -> list[Tile]:
-    documents = snapshot.segmenter.documents
-    unprepared = [tile for tile in tiles if not documents.at_hand(documents.key(tile))]
-    return [tile for tile in tiles if tile not in unprepared[UNPREPARED:]]
-
-
-def _sample(snapshot: Snapshot, tile: Tile, seen: Sequence[Place]) -> _Sample | None:
-    """Regions drawn by area, but seldom near an earlier suggestion. None if the tile has no data."""
-    model, table = snapshot.segmenter.model, snapshot.segmenter.table(tile)
-    chances = owned_sizes(tile, table).astype(float)
-    if not chances.any():
+    if not snapshot.model:
         return None
-    for place in seen:
-        if (place.image, place.plane) == (tile.image, tile.plane):
-            offset = np.divide(
-                (place.row - tile.padded.top, place.column - tile.padded.left), tile.padded.shape
-            )
-            chances[np.linalg.norm(table.centres - offset, axis=1) < NEAR] *= 1e-3
-    rows = np.random.default_rng(len(seen)).choice(len(table), SAMPLE, p=chances / chances.sum())
-    gather = membership(model.topics, legend_items(snapshot.legend, "class"))
-    doubt = uncertainty(snapshot.segmenter.inference(tile).probabilities[rows], gather)
-    return _Sample([Region(tile, int(row)) for row in rows], model.parameters.space.embed(table, rows), doubt)
+    model, names = snapshot.segmenter.model, snapshot.legend.names
+    owners = owners_of(np.array([names.get(topic, 0) for topic in model.topics]))
+    return class_scores(model.parameters.appearance.scores(candidates.regions), owners)
 
 
-def _worth(snapshot: Snapshot, samples: list[_Sample], progress: Progress) -> Array:
-    """For each sampled region, how much nearer to a label the others would be if it were painted."""
-    kernel = Kernel(snapshot.segmenter.model.parameters.space, GAUSSIAN_WEIGHTS)
-    pool = Batch.join([sample.batch for sample in samples])
-    weights = np.concatenate([sample.doubt for sample in samples]) + LEAST_DOUBT
-    painted = _painted(snapshot, progress)
-    covered = kernel(pool, Batch.join(painted)).max(1) if painted else 0
-    return weights * (np.maximum(kernel(pool, pool) - covered, 0) @ weights)
+def _guess(snapshot: Snapshot, patch: Patch) -> int | None:
+    if not snapshot.model:
+        return None
+    segmenter, rows = snapshot.segmenter, list(patch.rows)
+    masses = segmenter.table(patch.tile).sizes[rows] @ segmenter.inference(patch.tile).probabilities[rows]
+    return int(np.bincount(snapshot.legend.lookup()[list(segmenter.model.topics)], masses).argmax()) or None
 
 
-def _painted(snapshot: Snapshot, progress: Progress) -> list[Batch]:
-    """Samples of the labelled regions. There are none while the regions are newer than the model."""
-    if not snapshot.state.model_is_current():
-        return []
-    space, collection = snapshot.segmenter.model.parameters.space, snapshot.segmenter.training_data(progress)
-    labelled = spread_over(list(collection.supervision({}).votes.items()), PAINTED_TILES)
-    batches = []
-    for done, (document, votes) in enumerate(labelled):
-        progress(STAGE, done, len(labelled))
-        rows = np.array(spread_over(votes.regions.tolist(), SAMPLE))
-        batches.append(space.embed(snapshot.segmenter.table(collection.tiles[document]), rows))
-    return batches
+class _Pool(NamedTuple):
+    """The candidates, with the document and the row of each."""
+
+    data: TrainingData
+    space: "Space"
+    candidates: "Candidates"
+    documents: Array
+    rows: Array
+
+    def covered(self, votes: "Mapping[int, Votes]", seen: Sequence[Place]) -> Array:
+        """How like each candidate is to something labelled or asked. Each share of it is computed once."""
+        memory = self.data.documents.files.workspace.coverage
+        shares = [np.zeros(len(self.rows), np.float32)]
+        for document, own in spread_over(list(votes.items()), LABELLED_DOCUMENTS):
+            shares.append(memory.get((self.candidates, own), partial(self._of_votes, document, own)))
+        for place in seen:
+            with suppress(RtmError):  # Its image may have gone, or changed.
+                shares.append(memory.get((self.candidates, place), partial(self._of_place, place)))
+        return np.max(shares, axis=0)
+
+    def _of_votes(self, document: int, votes: "Votes") -> Array:
+        return self._of_rows(document, np.array(spread_over(votes.regions.tolist(), LABELLED_REGIONS)))
+
+    def _of_place(self, place: Place) -> Array:
+        tile = self.data.documents.files.tile_at(*place)
+        regions = self.data.documents.prepared(tile).regions
+        row = regions[place.row - tile.padded.top, place.column - tile.padded.left]
+        return self._of_rows(self.data.tiles.index(tile), np.array([row] if row >= 0 else [], int))
+
+    def _of_rows(self, document: int, rows: Array) -> Array:
+        table = self.data.documents.table(self.data.tiles[document])
+        covered = np.minimum(self.candidates.covered_by(self.space.points(table.features, rows)), 0.999)
+        covered[(self.documents == document) & np.isin(self.rows, rows)] = 1
+        return covered
+
+
+def _pool(snapshot: Snapshot, turn: int, progress: Progress) -> _Pool:
+    from rtm_core.model.batch import Batch
+    from rtm_core.model.questions import Candidates
+
+    data, settings = snapshot.segmenter.training_data(progress), snapshot.model_settings
+    if snapshot.model:
+        space = snapshot.model.parameters.space
+    else:
+        space = snapshot.workspace.learner.space(data.corpus, settings)
+
+    rng = np.random.default_rng([settings.seed, turn])
+    chosen = sorted(rng.permutation(len(data.corpus))[:DOCUMENTS].tolist())
+    ready = [document for document in chosen if data.documents.at_hand(data.corpus.keys[document])]
+    if len(chosen) - len(ready) > UNPREPARED:
+        chosen = ready or chosen[:1]
+
+    def sample() -> tuple[Candidates, Array, Array]:
+        batches, rows = [], []
+        for done, (document, table) in enumerate(zip(chosen, data.corpus.load(chosen), strict=True)):
+            progress(STAGE, done, len(chosen))
+            sizes = owned_sizes(data.tiles[document], table)
+            owned = np.flatnonzero(sizes)
+            rows.append(owned[draw(sizes[owned], -(-CANDIDATES // len(chosen)), rng)])
+            batches.append(space.embed(table, rows[-1]))
+        regions = Batch.join(batches)
+        return Candidates(regions, space), np.array(chosen)[regions.documents], np.concatenate(rows)
+
+    key = space, data.corpus.keys, settings.seed, turn, len(chosen).bit_length()
+    return _Pool(data, space, *snapshot.workspace.candidates.get(key, sample))

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from rtm_core.arrays import Array
+from rtm_core.numerics import interleaved
 from rtm_core.progress import Progress, silent
-from rtm_core.project.insight.places import Region, grid_cells, interleaved, owned_sizes, readable
+from rtm_core.project.insight.places import Region, grid_cells, owned_sizes, readable
 from rtm_core.project.pipeline.tiles import Tile
 from rtm_core.project.snapshot import Snapshot
 from rtm_core.project.storage.legend_items import LegendItem, membership

@@ -1,6 +1,5 @@
 """Small RGB pictures of regions in their surroundings, and of whole images under their prediction."""
 
-import math
 from collections.abc import Sequence
 
 import cv2
@@ -10,14 +9,15 @@ from rtm_core.arrays import Array
 from rtm_core.colors import rgb
 from rtm_core.images.viewing import to_rgb
 from rtm_core.images.window import Window
-from rtm_core.project.insight.places import Region
+from rtm_core.project.insight.places import Patch, Region
+from rtm_core.project.insight.suggest import Question
+from rtm_core.project.pipeline.tiles import Tile
 from rtm_core.project.snapshot import Snapshot
 from rtm_core.project.storage.legend_items import By, LegendItem, legend_items, membership
 
-SURROUNDINGS = 2.5
-"""A region's picture is this many times as wide as the region..."""
-LEAST_SURROUNDINGS = 0.17
-"""...and at least this share of its tile, so that a tiny region shows what it is part of."""
+SURROUNDINGS, LEAST_SIDE = 2.5, 80
+"""A thumbnail is this many times as wide as what it shows, and covers at least this many pixels."""
+QUESTION_SURROUNDINGS, QUESTION_LEAST_SIDE = 5, 200
 OTHER_TOPICS = 0.55
 """Their brightness in the picture of a region."""
 OVERLAY_OPACITY = 0.45
@@ -25,26 +25,31 @@ OVERLAY_TILES = 16
 """A plane with more tiles than this is shown bare: predicting all of it is too much for a thumbnail."""
 
 
-def region_thumbnail(snapshot: Snapshot, region: Region, side: int = 96, outlined: bool = True) -> Array:
+def region_thumbnail(snapshot: Snapshot, region: Region, side: int = 96) -> Array:
     """(side, side, 3) uint8: a region amid its surroundings, with other topics dimmed."""
-    tile = region.tile
-    mask = region.mask(snapshot).view(np.uint8)
-    crop = _surroundings(mask)
-    top, left = tile.padded.top + crop.top, tile.padded.left + crop.left
-    window = Window(top, left, top + crop.shape[0], left + crop.shape[1])
-    picture = _resized(to_rgb(snapshot.source(tile.image).read(tile.plane, window)), side)
+    tile, (window, mask) = region.tile, region.patch.pixels(snapshot)
+    crop = _surroundings(window, tile.padded, SURROUNDINGS, LEAST_SIDE)
+    picture = _picture(snapshot, tile, crop, side)
     if snapshot.model:
         likeliest = np.append(snapshot.segmenter.inference(tile).probabilities.argmax(1), -1)
-        alike = likeliest[snapshot.segmenter.prepared(tile).regions[crop.slices]] == likeliest[region.index]
-        brightness = _resized(np.where(alike, 1, OTHER_TOPICS).astype(np.float32), side)
-        picture = (picture * brightness[..., None]).astype(np.uint8)
-    if outlined:
-        inside = (_resized(mask[crop.slices] * 255, side) > 127).view(np.uint8)
-        outlines = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        # A light line on a dark one shows on any picture.
-        cv2.drawContours(picture, outlines, -1, (0, 0, 0), 2, cv2.LINE_AA)
-        cv2.drawContours(picture, outlines, -1, (255, 255, 255), 1, cv2.LINE_AA)
-    return picture
+        regions = snapshot.segmenter.prepared(tile).regions[crop.relative_to(tile.padded).slices]
+        brightness = np.where(likeliest[regions] == likeliest[region.index], 1, OTHER_TOPICS)
+        picture = (picture * _resized(brightness.astype(np.float32), side)[..., None]).astype(np.uint8)
+    return _outlined(picture, crop, window, mask)
+
+
+def patch_thumbnail(snapshot: Snapshot, patch: Patch, side: int = 96) -> Array:
+    """(side, side, 3) uint8: a patch, outlined amid its surroundings."""
+    window, mask = patch.pixels(snapshot)
+    crop = _surroundings(window, patch.tile.padded, SURROUNDINGS, LEAST_SIDE)
+    return _outlined(_picture(snapshot, patch.tile, crop, side), crop, window, mask)
+
+
+def question_picture(snapshot: Snapshot, question: Question, side: int = 400) -> Array:
+    """(side, side, 3) uint8: a question's patch, outlined in wide surroundings."""
+    tile = snapshot.files.tile_at(*question.place)
+    crop = _surroundings(question.window, tile.padded, QUESTION_SURROUNDINGS, QUESTION_LEAST_SIDE)
+    return _outlined(_picture(snapshot, tile, crop, side), crop, question.window, question.mask)
 
 
 def image_thumbnail(snapshot: Snapshot, name: str, side: int = 128, by: By | None = "topic") -> Array:
@@ -80,14 +85,30 @@ def _tints(members: Sequence[LegendItem]) -> Array:
     return np.array([[*rgb(item.color), OVERLAY_OPACITY] for item in members]).reshape(-1, 4)
 
 
-def _surroundings(mask: Array) -> Window:
-    """A square about a region, moved to lie within the tile."""
-    left, top, width, height = cv2.boundingRect(mask)
-    wanted = max(SURROUNDINGS * max(width, height), LEAST_SURROUNDINGS * math.sqrt(mask.size), 48)
-    side = int(min(wanted, *mask.shape))
-    top = min(max(top + (height - side) // 2, 0), mask.shape[0] - side)
-    left = min(max(left + (width - side) // 2, 0), mask.shape[1] - side)
+def _surroundings(window: Window, tile: Window, times: float, least: int) -> Window:
+    """A square about a window, moved to lie within its tile."""
+    side = int(min(max(times * max(window.shape), least), *tile.shape))
+    top = min(max((window.top + window.bottom - side) // 2, tile.top), tile.bottom - side)
+    left = min(max((window.left + window.right - side) // 2, tile.left), tile.right - side)
     return Window(top, left, top + side, left + side)
+
+
+def _picture(snapshot: Snapshot, tile: Tile, crop: Window, side: int) -> Array:
+    return _resized(to_rgb(snapshot.source(tile.image).read(tile.plane, crop)), side)
+
+
+def _outlined(picture: Array, crop: Window, window: Window, mask: Array) -> Array:
+    """The picture of a crop, with a line around a mask that lies over a window."""
+    inside, shared = np.zeros(crop.shape, np.uint8), window.intersection(crop) or window
+    inside[shared.relative_to(crop).slices] = mask[shared.relative_to(window).slices] * 255
+    width = 1 + len(picture) // 300
+    # The line runs just outside, so that it hides nothing of a thin patch.
+    grown = cv2.dilate((_resized(inside, len(picture)) > 100).view(np.uint8), np.ones((2 * width + 1,) * 2))
+    outlines = cv2.findContours(grown, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    # A bright line on a dark one shows on any picture.
+    cv2.drawContours(picture, outlines, -1, (0, 0, 0), width + 1, cv2.LINE_AA)
+    cv2.drawContours(picture, outlines, -1, (255, 240, 0), width, cv2.LINE_AA)
+    return picture
 
 
 def _resized(square: Array, side: int) -> Array:

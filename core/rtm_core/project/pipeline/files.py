@@ -93,11 +93,11 @@ class Files:
         """The images that are missing or were found to be damaged, with the reason."""
         return {name: reason for name in self.state.images if (reason := self.problem(name))}
 
-    def examples(self) -> tuple[str, ...]:
+    def label_digests(self) -> tuple[str, ...]:
         """A digest for each labelled or categorised image that can be read: of its pixels and its labels."""
         state = self.state
 
-        def example(name: str) -> str:
+        def of(name: str) -> str:
             masks = (masks.get(name) for masks in (state.labels, state.excluded))
             patches = [
                 sorted(patch.file.name for patch in mask.patches.values()) if mask else [] for mask in masks
@@ -105,13 +105,13 @@ class Files:
             return digest(name, self._digests(name), patches)
 
         taught = (name for name in state.labels | state.categories if name in state.images)
-        return tuple(example(name) for name in taught if not self.problem(name))
+        return tuple(of(name) for name in taught if not self.problem(name))
 
     @property
     def stale(self) -> bool:
         """As `State.stale`, or a labelled image was missing or different when the model learned."""
-        learned = self.state.model.examples if self.state.model else None
-        return self.state.stale or (learned is not None and not set(self.examples()) <= set(learned))
+        learned = self.state.model.label_digests if self.state.model else None
+        return self.state.stale or (learned is not None and not set(self.label_digests()) <= set(learned))
 
     def protected(self) -> set[Path]:
         """The images, score maps, imported masks and parts of the project, which no export may replace."""

@@ -45,6 +45,11 @@ class _Run:
     def supervision(self) -> Supervision:
         return self.data.supervision(self.state.legend.names)
 
+    def own(self, model: "TopicModel") -> "TopicModel":
+        """The project's model, ready to be fitted again without losing what it learned elsewhere."""
+        adopted = self.state.model_record().adopted and model.trained
+        return self.learner.adopt(self.corpus, model, self.progress) if adopted else model
+
     def outcome(
         self, text: str, model: "TopicModel", kept: tuple[int, ...] = (), compare: bool = False
     ) -> Outcome:
@@ -58,7 +63,7 @@ class _Run:
             reading=state.reading,
             discovered=model.discovery is not None,
             taught=previous.taught if previous and kept and previous.taught == state.teaching() else "",
-            examples=self.segmenter.files.examples(),
+            label_digests=self.segmenter.files.label_digests(),
         )
         workspace.models.get(record.topics, lambda: model)
         workspace.extractors.get(record.extractor, lambda: extractor)
@@ -104,7 +109,7 @@ def discover(segmenter: Segmenter, progress: Progress, rest: bool, fields: dict[
     run = _Run(_without_damaged_model(segmenter), progress, settings)
     if old is None:
         return run.outcome("Discover", run.learner.discover(run.corpus, settings, progress), compare=True)
-    model = run.learner.discover_rest(run.corpus, old, run.supervision(), settings, progress)
+    model = run.learner.discover_rest(run.corpus, run.own(old), run.supervision(), settings, progress)
     return run.outcome("Discover in the rest", model, tuple(segmenter.state.legend.names), compare=True)
 
 
@@ -116,10 +121,17 @@ def train(segmenter: Segmenter, progress: Progress, fields: dict[str, Any]) -> O
     run = _Run(segmenter, progress, changed(segmenter.state.model_settings, fields))
     start, names, carried = segmenter.model if state.model else None, state.legend.names, None
     if start and not state.model_is_current():
+        borrowed = start.inherited or (state.model_record().adopted and start.trained)
+        if borrowed and not start.discovery and set(names.values()) - state.painted():
+            raise RtmError(
+                "This model is another project's, and works only with its own feature settings. "
+                "Undo the change of settings, or label every class in this project."
+            )
         if start.discovery:
             settings = changed(run.settings, {"topics": len(start.discovery.topics)})
             carried = run.outcome("", run.learner.discover(run.corpus, settings, progress), compare=True)
         start, names = (carried.model, inherit(state.legend, carried).names) if carried else (None, {})
+    start = run.own(start) if start and not carried else start
     supervision = run.data.supervision(names)
     model = run.learner.train(run.corpus, start, supervision, run.settings, progress)
     outcome = run.outcome("Train", model, start.topics if start and not carried else ())
@@ -133,7 +145,7 @@ def merge(segmenter: Segmenter, ids: tuple[int, ...], progress: Progress) -> Out
     if len(ids) < 2:
         raise RtmError("Merging needs at least two topics.")
     run = _Run(segmenter, progress)
-    model = run.learner.merge(run.corpus, old, run.supervision(), ids, progress)
+    model = run.learner.merge(run.corpus, run.own(old), run.supervision(), ids, progress)
     return run.outcome("Merge topics", model, old.topics)
 
 
@@ -141,7 +153,7 @@ def merge(segmenter: Segmenter, ids: tuple[int, ...], progress: Progress) -> Out
 def split(segmenter: Segmenter, id: int, progress: Progress) -> Outcome:
     old = _editable_model(segmenter, (id,))
     run = _Run(segmenter, progress)
-    model = run.learner.split(run.corpus, old, run.supervision(), id, progress)
+    model = run.learner.split(run.corpus, run.own(old), run.supervision(), id, progress)
     return run.outcome("Split topic", model, old.topics)
 
 
@@ -151,7 +163,7 @@ def recount(segmenter: Segmenter, count: int, progress: Progress) -> Outcome:
     if count < 1:
         raise RtmError("There must be at least one topic.")
     run = _Run(segmenter, progress, changed(segmenter.state.model_settings, {"topics": count}))
-    model = run.learner.recount(run.corpus, old, run.supervision(), count, progress)
+    model = run.learner.recount(run.corpus, run.own(old), run.supervision(), count, progress)
     return run.outcome("Change the number of topics", model, old.topics)
 
 

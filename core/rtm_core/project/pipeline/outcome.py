@@ -112,5 +112,6 @@ def inherit(legend: Legend, outcome: Outcome) -> Legend:
             own = class_colors.get(class_id or 0)
             free = own is not None and own not in colors.values()
             colors[id] = own if own and free else next_color([*colors.values(), *class_colors.values()])
-        topics.append(Topic(id=id, color=colors[id], class_id=class_id, ignored=ignored))
+        struck = old[id].struck if id in kept else ()
+        topics.append(Topic(id=id, color=colors[id], class_id=class_id, ignored=ignored, struck=struck))
     return legend.but(topics=tuple(topics))

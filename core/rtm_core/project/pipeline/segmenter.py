@@ -73,7 +73,7 @@ class Segmenter:
 
     def inference(self, tile: Tile) -> "Inference":
         def infer() -> "Inference":
-            votes = count_votes(self.documents, tile) if self.guided else None
+            votes = count_votes(self.documents, self.state.labels, tile) if self.guided else None
             return self.model.infer(self.documents.table(tile, strict=True), votes)
 
         return self.workspace.inferences.get(self._result_key(tile), infer)

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from rtm_core.model.corpus import Corpus, Supervision, Votes
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.pipeline.documents import PREPARING, Documents
 from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.storage.sparse_mask import SparseMask
 from rtm_core.regions.table import RegionTable
 
 
@@ -47,7 +49,13 @@ class TrainingData:
         self.documents, self._progress = documents, progress
         self._index = _index(documents)
         self.tiles = self._index.tiles
-        self.corpus = Corpus(self._index.keys, self._index.images, self._load, self._index.tiled)
+        self.corpus = Corpus(
+            keys=self._index.keys,
+            images=self._index.images,
+            load=self._load,
+            tiled=self._index.tiled,
+            position_axes=documents.extractor.position_axes,
+        )
 
     def incomplete(self) -> bool:
         """Whether any image is missing or damaged."""
@@ -59,34 +67,36 @@ class TrainingData:
 
     def supervision(self, names: dict[int, int]) -> Supervision:
         state, by_image = self.documents.files.state, self._index.by_image
-        votes = self._votes()
-        complete = frozenset(n for name in state.complete for n in by_image.get(name, ()) if n in votes)
-        categories = {n: text for name, text in state.categories.items() for n in by_image.get(name, ())}
-        return Supervision(votes, complete, categories, names)
+        votes = self._counted("labels", state.labels)
+        return Supervision(
+            votes=dict(sorted(votes.items())),
+            complete=frozenset(n for name in state.complete for n in by_image.get(name, ()) if n in votes),
+            categories={n: text for name, text in state.categories.items() for n in by_image.get(name, ())},
+            names=names,
+            shown=self._counted("shown", state.shown),
+            struck=state.legend.struck,
+        )
 
-    def _votes(self) -> dict[int, Votes]:
-        """Only documents whose labels or regions are new are counted; the rest keep their `Votes` object."""
-        files, keys = self.documents.files, {}
-        for name, sparse in files.state.labels.items():
+    def _counted(self, kind: str, masks: dict[str, SparseMask]) -> dict[int, Votes]:
+        """Only documents whose masks or regions are new are counted; the rest keep their `Votes` object."""
+        workspace, keys = self.documents.files.workspace, {}
+        for name, sparse in masks.items():
             for number in self._index.by_image.get(name, ()):
                 tile = self.tiles[number]
                 if patches := sparse.files(tile.plane, tile.padded):
                     keys[number] = (self.corpus.keys[number], *patches)
-        known = files.workspace.votes
-        new = [number for number, key in keys.items() if key not in known]
-        if new:
-            counted = map_in_order(self._count, new, self._progress, PREPARING)
+        known = workspace.votes.get(kind, {})
+        if new := [number for number, key in keys.items() if key not in known]:
+            count = partial(count_votes, self.documents, masks)
+            counted = map_in_order(count, [self.tiles[number] for number in new], self._progress, PREPARING)
             known = known | {keys[number]: votes for votes, number in zip(counted, new, strict=True)}
-        files.workspace.votes = {key: known[key] for key in keys.values()}
-        return {number: votes for number in sorted(keys) if (votes := known[keys[number]]) is not None}
-
-    def _count(self, number: int) -> Votes | None:
-        return count_votes(self.documents, self.tiles[number])
+        workspace.votes[kind] = {key: known[key] for key in keys.values()}
+        return {number: votes for number, key in keys.items() if (votes := known[key]) is not None}
 
 
-def count_votes(documents: Documents, tile: Tile) -> Votes | None:
-    """The labels of a tile by region, or None if no region has any."""
-    labels = documents.files.labels(tile.image, tile.plane, tile.padded)
+def count_votes(documents: Documents, masks: dict[str, SparseMask], tile: Tile) -> Votes | None:
+    """A tile's pixels of each class in `masks`, by region, or None if no region has any."""
+    labels = documents.files.sparse(tile.image, masks).read(tile.plane, tile.padded)
     if not labels.any():
         return None
     votes = Votes.count(documents.prepared_or_nothing(tile).regions, labels)

@@ -37,7 +37,9 @@ class Workspace:
         self.models = Memory(4, one)
         self.extractors = Memory(4, one)
         self.indexes = Memory(6, one)
-        self.votes: dict[tuple[str, ...], Votes | None] = {}
+        self.candidates = Memory(2, one)
+        self.coverage = Memory(16 * MEGABYTE)
+        self.votes: dict[str, dict[tuple[str, ...], Votes | None]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another machine starts with empty caches."""

@@ -14,7 +14,8 @@ class Change(NamedTuple):
 
 def difference(start: Any, end: Any, path: tuple[str, ...] = ()) -> Iterator[Change]:
     """The changes that lead from `start` to `end`. Objects are compared key by key, and all else whole."""
-    if start == end:
+    # Equal objects may differ in the order of their keys, which matters for the root's fields.
+    if start == end and not (len(path) < 2 and isinstance(start, dict)):
         return
     if not (isinstance(start, dict) and isinstance(end, dict)):
         yield Change("set", path, end)

@@ -34,6 +34,8 @@ class Topic(Record):
     class_id: ClassId | None = None
     ignored: bool = False
     """An ignored topic is 0 in class masks, whatever its name."""
+    struck: tuple[str, ...] = ()
+    """The ids of the examples that the user says do not belong to it."""
 
 
 class Class(Record):
@@ -67,6 +69,11 @@ class Legend(Record):
     def names(self) -> dict[int, int]:
         """The class id of each topic that is named and not ignored."""
         return {topic.id: topic.class_id for topic in self.topics if topic.class_id and not topic.ignored}
+
+    @property
+    def struck(self) -> frozenset[str]:
+        """The ids of the examples that are struck out."""
+        return frozenset(example for topic in self.topics for example in topic.struck)
 
     @property
     def unnamed(self) -> list[int]:

@@ -79,7 +79,7 @@ def adopted(state: State, other: State) -> State:
     for blob in (record.topics, record.extractor):
         blob.read()
     return state.but(
-        model=record.but(taught=""),
+        model=record.but(taught="", adopted=True),
         legend=legend.but(topics=topics),
         feature_settings=record.features,
         model_settings=other.model_settings,

@@ -93,8 +93,10 @@ class ModelRecord(Record):
     """Whether it has latent topics, as opposed to only those of painted classes."""
     taught: str
     """The `State.teaching` that it learned from."""
-    examples: tuple[str, ...] | None = None
-    """The `Files.examples` that it learned from. Format 1 did not record them."""
+    label_digests: tuple[str, ...] | None = None
+    """The `Files.label_digests` that it learned from. Format 1 did not record them."""
+    adopted: bool = False
+    """Whether it is another project's, and has not been fitted again here."""
 
 
 class State(Record):
@@ -108,6 +110,8 @@ class State(Record):
     model: ModelRecord | None = None
     images: dict[ImageName, ImageEntry] = Field(default_factory=dict)
     labels: dict[str, SparseMask] = Field(default_factory=dict)
+    shown: dict[str, SparseMask] = Field(default_factory=dict)
+    """The classes that the model was showing where an image was painted, the latest image last."""
     excluded: dict[str, SparseMask] = Field(default_factory=dict)
     complete: tuple[str, ...] = ()
     categories: dict[str, str] = Field(default_factory=dict)
@@ -148,20 +152,23 @@ class State(Record):
 
     def teaching(self) -> str:
         """A digest of what training learns from. Empty while there are only names, which need none."""
-        if not self.labels and not self.categories:
+        struck = sorted(self.legend.struck)
+        if not (self.labels or self.categories or struck):
             return ""
         files = sorted(
             patch.file.name for sparse in self.labels.values() for patch in sparse.patches.values()
         )
         said = sorted(self.complete), sorted(self.categories.items()), sorted(self.legend.names.items())
-        return digest("".join(files), said)
+        return digest("".join(files), said, *struck)
 
     @property
     def stale(self) -> bool:
         """Whether labels, categories, their names or the feature settings are newer than the model."""
         if self.model is None:
             return bool(self.teaching())
-        return not self.model_is_current() or self.teaching() not in ("", self.model.taught)
+        # With nothing left to learn from, only discovered topics can be fitted again.
+        refittable = bool(self.teaching() or (self.model.discovered and self.images))
+        return not self.model_is_current() or (refittable and self.teaching() != self.model.taught)
 
     def model_record(self) -> ModelRecord:
         if self.model is None:
@@ -197,7 +204,22 @@ class State(Record):
         return self.but(reading=reading, model=model)
 
     def with_labels(self, changes: Mapping[str, SparseMask]) -> Self:
-        return self.but(labels=updated(self.labels, changes))
+        """What was shown goes with an image's last label."""
+        labels = updated(self.labels, changes)
+        gone = self.shown.keys() - labels.keys()
+        shown = {name: own for name, own in self.shown.items() if name not in gone} if gone else self.shown
+        return self.but(labels=labels, shown=shown)
+
+    def with_shown_replaced(self, old: int, new: int) -> Self:
+        """With one class of what was shown turned into another, or with 0 forgotten."""
+        return self.but(shown=updated({}, {name: own.replaced(old, new) for name, own in self.shown.items()}))
+
+    def with_legend(self, legend: Legend) -> Self:
+        """A class that has lost a topic was shown where it does not belong, so that is forgotten."""
+        state, names = self.but(legend=legend), legend.names
+        for lost in {owner for topic, owner in self.legend.names.items() if names.get(topic) != owner}:
+            state = state.with_shown_replaced(lost, 0)
+        return state
 
     def with_complete(self, changes: Mapping[str, bool]) -> Self:
         marks = {**dict.fromkeys(self.complete, True), **changes}

@@ -61,7 +61,8 @@ def test_the_slider_discovering_in_the_rest_and_keys(user, show, discovered):
     assert [layer.name for layer in layers if layer.visible] == ["scene_01", "My labels"]
     user.press(Qt.Key.Key_H)
     user.press(Qt.Key.Key_J)
-    assert user.layer("Look here").any()
+    assert user.steps.questions.asked
+    user.click(user.steps.questions.done)
 
     user.click(panel.advanced_link)
     panel.advanced.fields["model"].value = "lda"

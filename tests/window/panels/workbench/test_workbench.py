@@ -51,9 +51,11 @@ def test_the_gallery_goes_to_regions_and_labels_several(bench, discovered, contr
     hands.pick(gallery.label_as, "New class…")
     snapshot, chosen = discovered.snapshot(), regions[elsewhere : elsewhere + 2]
     assert [item.name for item in discovered.classes] == ["細胞"]
-    assert all(snapshot.labels(region.tile.image)[region.mask(snapshot)].all() for region in chosen)
+    for region in chosen:
+        window, mask = region.patch.pixels(snapshot)
+        assert snapshot.labels(region.tile.image, window=window)[mask].all()
     painted = sum(snapshot.labels(name).sum() for name in snapshot.images)
-    assert painted == sum(region.mask(snapshot).sum() for region in chosen)
+    assert painted == sum(region.patch.pixels(snapshot)[1].sum() for region in chosen)
     assert gallery.grid.describe(chosen[0]).badge == "✓ 細胞"
 
 
