@@ -6,9 +6,9 @@ from functools import partial
 
 from qtpy.QtCore import QObject
 
-from rtm_core.project.insight import Patch, Place, Region, patch_thumbnail, region_thumbnail
+from rtm_core.project.insight import Patch, Place, Region, region_thumbnail
 from rtm_napari.controller.controller import Controller
-from rtm_napari.panels.pictures import Pictures
+from rtm_napari.panels.pictures import Pictures, Render
 from rtm_napari.panels.watching import Surveys
 
 
@@ -20,9 +20,9 @@ def region_pictures(controller: Controller, side: int, parent: QObject) -> Pictu
     return pictures
 
 
-def patch_pictures(controller: Controller, side: int, parent: QObject) -> Pictures:
+def patch_pictures(controller: Controller, render: Render, parent: QObject) -> Pictures:
     """Thumbnails keyed by `Patch`. They show no prediction, so they outlast a retrain."""
-    pictures = Pictures(controller, partial(patch_thumbnail, side=side), parent)
+    pictures = Pictures(controller, render, parent)
     Surveys.of(controller).dropped.connect(pictures.clear)
     return pictures
 

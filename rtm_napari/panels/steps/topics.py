@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent, QItemSelectionModel, QModelIndex, QObject, Qt
 from qtpy.QtGui import QHideEvent, QKeyEvent, QMouseEvent
 from qtpy.QtWidgets import QVBoxLayout
 
-from rtm_core.project.insight import TopicExample, topic_examples
+from rtm_core.project.insight import TopicExample, patch_close_up, patch_thumbnail, topic_examples
 from rtm_napari.controller.controller import Controller
 from rtm_napari.panels.examples import highlight, patch_pictures, visit
 from rtm_napari.panels.steps.example_card import SIDE, ExampleCard
@@ -32,8 +32,10 @@ SELECT_SOME = "Select a topic in the list first."
 class TopicsPanel(Panel):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        pictures = patch_pictures(controller, SIDE, self)
-        self.table, self.card = TopicTable(pictures), ExampleCard(controller, pictures)
+        self.table = TopicTable(patch_pictures(controller, patch_close_up, self))
+        self.card = ExampleCard(
+            controller, patch_pictures(controller, partial(patch_thumbnail, side=SIDE), self)
+        )
         self._examples: dict[int, list[TopicExample]] = {}
         self._examples_of: object = None
         self.table.message = "Topics will be listed here, each with a box for its name."

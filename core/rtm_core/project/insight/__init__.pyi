@@ -10,7 +10,7 @@ from .places import Patch, Place, Region, label_names
 from .report import write_report
 from .suggest import Question, next_question, next_to_label
 from .survey import Survey, surveying
-from .thumbnails import image_thumbnail, patch_thumbnail, question_picture, region_thumbnail
+from .thumbnails import image_thumbnail, patch_close_up, patch_thumbnail, question_picture, region_thumbnail
 
 __all__ = [
     "Changes",
@@ -42,6 +42,7 @@ __all__ = [
     "next_step",
     "next_to_label",
     "obstacle",
+    "patch_close_up",
     "patch_thumbnail",
     "probability_map",
     "question_picture",

@@ -18,8 +18,8 @@ from rtm_core.project.storage.legend_items import By, LegendItem, legend_items, 
 SURROUNDINGS, LEAST_SIDE = 2.5, 80
 """A thumbnail is this many times as wide as what it shows, and covers at least this many pixels."""
 QUESTION_SURROUNDINGS, QUESTION_LEAST_SIDE = 5, 200
-OTHER_TOPICS = 0.55
-"""Their brightness in the picture of a region."""
+DIMMED = 0.55
+"""The brightness of what a picture is not about."""
 OVERLAY_OPACITY = 0.45
 OVERLAY_TILES = 16
 """A plane with more tiles than this is shown bare: predicting all of it is too much for a thumbnail."""
@@ -33,7 +33,7 @@ def region_thumbnail(snapshot: Snapshot, region: Region, side: int = 96) -> Arra
     if snapshot.model:
         likeliest = np.append(snapshot.segmenter.inference(tile).probabilities.argmax(1), -1)
         regions = snapshot.segmenter.prepared(tile).regions[crop.relative_to(tile.padded).slices]
-        brightness = np.where(likeliest[regions] == likeliest[region.index], 1, OTHER_TOPICS)
+        brightness = np.where(likeliest[regions] == likeliest[region.index], 1, DIMMED)
         picture = (picture * _resized(brightness.astype(np.float32), side)[..., None]).astype(np.uint8)
     return _outlined(picture, crop, window, mask)
 
@@ -43,6 +43,16 @@ def patch_thumbnail(snapshot: Snapshot, patch: Patch, side: int = 96) -> Array:
     window, mask = patch.pixels(snapshot)
     crop = _surroundings(window, patch.tile.padded, SURROUNDINGS, LEAST_SIDE)
     return _outlined(_picture(snapshot, patch.tile, crop, side), crop, window, mask)
+
+
+def patch_close_up(snapshot: Snapshot, patch: Patch, side: int = 48) -> Array:
+    """(side, side, 3) uint8: little more than a patch, for places too small to show an outline."""
+    window, mask = patch.pixels(snapshot)
+    crop = _surroundings(window, patch.tile.padded, 1, LEAST_SIDE // 3)
+    brightness = np.where(_over(crop, window, mask), 1, DIMMED).astype(np.float32)
+    return (_picture(snapshot, patch.tile, crop, side) * _resized(brightness, side)[..., None]).astype(
+        np.uint8
+    )
 
 
 def question_picture(snapshot: Snapshot, question: Question, side: int = 400) -> Array:
@@ -97,10 +107,16 @@ def _picture(snapshot: Snapshot, tile: Tile, crop: Window, side: int) -> Array:
     return _resized(to_rgb(snapshot.source(tile.image).read(tile.plane, crop)), side)
 
 
-def _outlined(picture: Array, crop: Window, window: Window, mask: Array) -> Array:
-    """The picture of a crop, with a line around a mask that lies over a window."""
+def _over(crop: Window, window: Window, mask: Array) -> Array:
+    """A mask that lies over a window, as 0 and 255 over a crop."""
     inside, shared = np.zeros(crop.shape, np.uint8), window.intersection(crop) or window
     inside[shared.relative_to(crop).slices] = mask[shared.relative_to(window).slices] * 255
+    return inside
+
+
+def _outlined(picture: Array, crop: Window, window: Window, mask: Array) -> Array:
+    """The picture of a crop, with a line around a mask that lies over a window."""
+    inside = _over(crop, window, mask)
     width = 1 + len(picture) // 300
     # The line runs just outside, so that it hides nothing of a thin patch.
     grown = cv2.dilate((_resized(inside, len(picture)) > 100).view(np.uint8), np.ones((2 * width + 1,) * 2))
