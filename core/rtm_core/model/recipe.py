@@ -78,7 +78,7 @@ class Recipe(Settings):
     pool_documents: int = 128
     pool_regions: int = 4000
     labelled_regions: int = 2**13
-    """About this many at most are drawn, which bounds the time of a retrain."""
+    """Times `Space.appetite`, about the most that are drawn, which bounds the time of a retrain."""
 
     hard_labels: bool = False
     validate_features: bool = True

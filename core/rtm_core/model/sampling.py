@@ -78,7 +78,7 @@ class Sampler:
         progress: Progress,
     ) -> list[Part]:
         wanted = {}
-        for document, request in _requests(len(corpus), supervision, recipe).items():
+        for document, request in _requests(len(corpus), supervision, recipe, space).items():
             votes = supervision.votes.get(document, _NO_VOTES) if request.per_class else _NO_VOTES
             shown = supervision.shown[document] if request.shown else _NO_VOTES
             key = document, corpus.keys[document], space, votes.digest, shown.digest, seed, request
@@ -96,8 +96,9 @@ class Sampler:
         return [parts[key] for key in wanted if len(parts[key].batch)]
 
 
-def _requests(documents: int, supervision: Supervision, recipe: Recipe) -> dict[int, _Request]:
-    painted = _labelled_documents(supervision, recipe.labelled_regions)
+def _requests(documents: int, supervision: Supervision, recipe: Recipe, space: Space) -> dict[int, _Request]:
+    regions = recipe.labelled_regions * space.appetite
+    painted = _labelled_documents(supervision, regions)
     free = {
         *spread(documents, recipe.pool_documents).tolist(),
         *spread_over(sorted(supervision.categories), 2000),
@@ -105,7 +106,7 @@ def _requests(documents: int, supervision: Supervision, recipe: Recipe) -> dict[
     budget = max(recipe.pool_regions // len(free), 3 * _PATCH)
     # A power of two, so that painting one more image seldom changes the other images' samples.
     shares = sum(len(supervision.votes[document].present) for document in painted)
-    per_class = int(np.clip(recipe.labelled_regions >> shares.bit_length(), 1, _MOST_PER_CLASS))
+    per_class = int(np.clip(regions >> shares.bit_length(), 1, _MOST_PER_CLASS))
     ages = {document: age for age, document in enumerate(reversed(list(supervision.shown)))}
     requests = {}
     for document in sorted(free | painted):

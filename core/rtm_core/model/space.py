@@ -89,6 +89,11 @@ class Space:
         """Whether no filter varies. What then varies in the other blocks is position and rounding."""
         return not any(axes.size for name, axes in self.axes.items() if name not in self.directional)
 
+    @property
+    def appetite(self) -> int:
+        """How many times as many labels it takes to reach its best as a pretrained network's features do."""
+        return 1 if "deep" in self.axes else 4
+
     def scales(self, weights: Mapping[str, float]) -> Array:
         """(F,) factors that give each block its weight in a squared distance."""
         factors = [np.full(axes.shape[1], weights.get(name, 0) ** 0.5) for name, axes in self.axes.items()]

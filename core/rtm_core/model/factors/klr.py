@@ -235,7 +235,7 @@ def gradient(design: Array, penalty: Array, parameters: Array, targets: Array, w
 
 def _references(start: FitStart, kernel: Kernel) -> Array:
     """The regions nearest to k-means centres, which crowd where the labels are. Many labels earn more."""
-    earned = 0 if start.recipe.growth else min(start.painted // 7, _MOST_REFERENCES)
+    earned = 0 if start.recipe.growth else min(start.painted // 7, _MOST_REFERENCES * start.space.appetite)
     count = max(start.recipe.references, earned)
     rows = draw(start.weights + 0.3 * start.weights.mean(), 5 * count, start.rng)
     scales = kernel.space.scales(GAUSSIAN_WEIGHTS if kernel.intersection else kernel.weights)
