@@ -38,7 +38,7 @@ class PaintPanel(Step):
         explain(self.live, "Retrain by itself after each stroke.")
         self.ask = button(
             "Questions",
-            f"Classify small patches, one key each: the quickest way to teach. {key_hint('questions')}",
+            f"Classify the patches that would teach the model most, one key each. {key_hint('questions')}",
         )
         self.more = button("More", "Accept a prediction, give a category, import masks.")
         self.menu = LabelMenu(controller, self.more)
