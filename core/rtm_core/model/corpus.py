@@ -74,6 +74,11 @@ class Supervision:
     """The ids of the examples that the user struck out."""
 
     @cached_property
+    def ages(self) -> dict[int, int]:
+        """For each document in `shown`, the latest first, how many were painted after it."""
+        return {document: age for age, document in enumerate(reversed(list(self.shown)))}
+
+    @cached_property
     def painted(self) -> list[int]:
         """The ids of the classes that have labels, in order."""
         return sorted({each for votes in self.votes.values() for each in votes.present})

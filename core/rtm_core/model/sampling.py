@@ -107,8 +107,7 @@ def _requests(documents: int, supervision: Supervision, recipe: Recipe, space: S
     # A power of two, so that painting one more image seldom changes the other images' samples.
     shares = sum(len(supervision.votes[document].present) for document in painted)
     per_class = int(np.clip(regions >> shares.bit_length(), 1, _MOST_PER_CLASS))
-    ages = {document: age for age, document in enumerate(reversed(list(supervision.shown)))}
-    requests = {}
+    ages, requests = supervision.ages, {}
     for document in sorted(free | painted):
         complete = document in supervision.complete and document in painted
         shown = document in ages and document in painted
@@ -128,7 +127,7 @@ def _labelled_documents(supervision: Supervision, regions: int) -> set[int]:
         for painted_class in votes[document].present:
             by_class[painted_class].append(document)
     in_turn = chain.from_iterable(zip_longest(*map(interleaved, by_class.values())))
-    corrected = list(supervision.shown)[::-1][: regions // _LEAST_SHARE // 2]
+    corrected = list(supervision.ages)[: regions // _LEAST_SHARE // 2]
     ordered = [document for document in dict.fromkeys(chain(corrected, in_turn)) if document in votes]
     needed = np.cumsum([min(len(votes[document].regions), _LEAST_SHARE) for document in ordered])
     return set(ordered[: np.searchsorted(needed, regions, "right")])

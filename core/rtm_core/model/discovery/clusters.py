@@ -68,9 +68,6 @@ class Discovery:
     def topics(self) -> list[int]:
         return np.unique(self.owners).tolist()
 
-    def cluster_of(self, batch: Batch) -> Array:
-        return nearest(batch.points * self.scales, self.centres)
-
     def closeness(self, batch: Batch, topics: Array) -> Array:
         """(N, K) how near each region is to each topic's nearest cluster; comparable within a row."""
         near = (batch.points * self.scales) @ self.centres.T * 2 - (self.centres**2).sum(1)

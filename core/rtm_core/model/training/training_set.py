@@ -107,14 +107,13 @@ def compose(
     if not recipe.weighted:
         known = examples.sources != (Source.STRUCK if origins.discovery else Source.UNLABELLED)
         return replace(examples, weights=known.astype(np.float32))
-    ages = {document: age for age, document in enumerate(reversed(list(supervision.shown)))}
     discovered = np.isin(ids, origins.discovery.topics if origins.discovery else [])
     weighing = _Weighing(examples, examples.batch.points * origins.space.scales(GAUSSIAN_WEIGHTS))
     weighing.strokes()
     weighing.origins(classes[discovered])
     for index, part in enumerate(parts):
-        if part.document in ages:
-            weighing.shown(index, ages[part.document])
+        if part.document in supervision.ages:
+            weighing.shown(index, supervision.ages[part.document])
     return replace(examples, weights=weighing.weights)
 
 
