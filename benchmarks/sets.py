@@ -11,11 +11,11 @@ from scipy.optimize import linear_sum_assignment
 
 from rtm_core import Project
 from rtm_core.arrays import Array
-from rtm_core.features.extractor import Prepared
 from rtm_core.images.finding import find_images
+from rtm_core.memory import Memory
 from rtm_core.parallel import map_in_order
 
-SETS = ("msrc21", "horses", "aerial", "glands", "alloy")
+SETS = ("msrc21", "horses", "aerial", "glands", "alloy", "nuclei")
 
 
 @dataclass
@@ -23,7 +23,7 @@ class DataSet:
     """A folder with images/, masks/, scribbles/, classes.txt, train.txt and test.txt."""
 
     folder: Path
-    prepared: dict[tuple[str, Path], Prepared] = field(default_factory=dict)
+    prepared: Memory = field(default_factory=lambda: Memory(2**32))
 
     @cached_property
     def classes(self) -> list[str]:
@@ -48,15 +48,9 @@ class DataSet:
 
     def topic_maps(self, project: Project, files: Sequence[Path]) -> Iterator[Array]:
         """What `Project.predict` writes for images outside the project, without preparing them again."""
-        snapshot, model = project.snapshot().on_images(files), project.model
-
-        def of(file: Path) -> Array:
-            if (key := (project.feature_settings.features, file)) not in self.prepared:
-                (tile,) = snapshot.tiles(file.stem)
-                self.prepared[key] = snapshot.segmenter.prepared(tile)
-            return model.topic_map(self.prepared[key], model.infer(self.prepared[key].table))
-
-        return map_in_order(of, files)
+        snapshot = project.snapshot().on_images(files)
+        snapshot.workspace.prepared = self.prepared
+        return map_in_order(snapshot.topic_map, [file.stem for file in files])
 
     def own_confusion(self, project: Project) -> Array:
         """Of the topics in the project's own images."""

@@ -17,6 +17,8 @@ def weight(value: object) -> int:
         return value.nbytes + 100
     if isinstance(value, dict):
         return sum(map(weight, value.values()))
+    if isinstance(value, list | tuple):
+        return sum(map(weight, value))
     if dataclasses.is_dataclass(value):
         return sum(weight(getattr(value, field.name)) for field in dataclasses.fields(value))
     return 50

@@ -24,12 +24,25 @@ class FeatureSettings(Settings):
         description="deep uses a pretrained network, downloaded once; classic needs no download; "
         "paper is classic with the papers' 30 regions and 4,000 words.",
     )
+    scale: float = Field(
+        0,
+        ge=0,
+        le=4,
+        title="Working scale",
+        description="The size at which the model sees the usual image: 0.5 is half. Lower is faster, and "
+        "suits large things. 0 chooses from the images. Labels and masks keep the image's own size.",
+    )
+    match_scale: bool = Field(
+        True,
+        title="Match other resolutions",
+        description="Bring an image with another pixel size or resolution to that of the usual one.",
+    )
     region_size: int = Field(
         20,
         ge=4,
         le=5000,
         title="Region size",
-        description="Smallest region, in pixels. Lower keeps thinner structures; higher is faster.",
+        description="Smallest region, in working pixels. Lower keeps thinner structures; higher is faster.",
     )
     regions: int = Field(
         0,

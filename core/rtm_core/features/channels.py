@@ -35,21 +35,28 @@ def each_channel(operation: Callable[..., Array], image: Array, *arguments: obje
     return np.dstack(parts) if parts[1:] else np.atleast_3d(parts[0])
 
 
-def views_of(pixels: Array, mixer: Array | None = None) -> Views:
-    """`pixels` is (H, W, C) in 0..1, with NaN for no data. Without a `mixer`, false colour is grey."""
+def filled(pixels: Array) -> tuple[Array, Array | None]:
+    """Pixels with their mean in place of NaN, and where (H, W) that was, if anywhere."""
     pixels = np.ascontiguousarray(pixels, np.float32)
-    valid: Array = np.ones(pixels.shape[:2], bool)
-    if np.isnan(pixels.sum()):
-        valid = ~np.isnan(pixels.sum(2))
-        pixels = np.where(valid[..., None], pixels, pixels[valid].mean(0) if valid.any() else 0)
+    if not np.isnan(pixels.sum()):
+        return pixels, None
+    missing = np.isnan(pixels.sum(2))
+    return np.where(missing[..., None], 0 if missing.all() else pixels[~missing].mean(0), pixels), missing
+
+
+def rgb_of(pixels: Array, mixer: Array | None) -> Array:
+    """(H, W, 3) in 0..1. Without a `mixer`, false colour is grey."""
     if is_picture(pixels):
-        rgb = pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-        planes = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)
-    else:
-        mixed = (
-            pixels.mean(2, keepdims=True).repeat(3, 2) if mixer is None else pixels @ mixer[:-1] + mixer[-1]
-        )
-        rgb, planes = mixed.clip(0, 1), pixels * 100
+        return pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    mixed = pixels.mean(2, keepdims=True).repeat(3, 2) if mixer is None else pixels @ mixer[:-1] + mixer[-1]
+    return mixed.clip(0, 1)
+
+
+def views_of(pixels: Array, mixer: Array | None = None) -> Views:
+    """`pixels` is (H, W, C) in 0..1, with NaN for no data."""
+    pixels, missing = filled(pixels)
+    valid, rgb = np.ones(pixels.shape[:2], bool) if missing is None else ~missing, rgb_of(pixels, mixer)
+    planes = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab) if is_picture(pixels) else pixels * 100
     return Views(valid, rgb, each_channel(cv2.GaussianBlur, planes, (5, 5), _SMOOTHING), is_picture(pixels))
 
 

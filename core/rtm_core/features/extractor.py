@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
-from rtm_core.features.channels import fit_mixer, is_picture, views_of
+from rtm_core.features.channels import filled, fit_mixer, is_picture, rgb_of, views_of
 from rtm_core.features.classic.features import ClassicFeatures, PaperFeatures
 from rtm_core.features.deep.features import DeepFeatures
 from rtm_core.features.filters import filter_bank
@@ -85,8 +85,15 @@ class Extractor:
         guide = cv2.convertScaleAbs(cv2.GaussianBlur(views.rgb, (3, 3), 0.6), alpha=255)
         return Prepared(regions, replace(table, features=features), guide)
 
+    def guide(self, pixels: Array) -> tuple[Array, Array | None]:
+        """As `Prepared.guide`, at any resolution, with where there is no data, if anywhere."""
+        pixels, missing = filled(pixels)
+        colours = cv2.convertScaleAbs(rgb_of(pixels, self.learned.get("mixer")), alpha=255)
+        return cv2.GaussianBlur(colours, (3, 3), 0.6), missing
+
     def to_arrays(self) -> Arrays:
-        return {"settings": np.array(self.settings.model_dump_json())} | nest("learned", self.learned)
+        settings = self.settings.model_dump_json(exclude={"scale", "match_scale"})  # Those cut the tiles.
+        return {"settings": np.array(settings)} | nest("learned", self.learned)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:

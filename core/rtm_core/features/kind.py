@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from rtm_core.arrays import Array, Arrays
 from rtm_core.features.channels import Views
+from rtm_core.images.source import ImageSource
 from rtm_core.progress import Progress
 from rtm_core.regions.oversegment import regions_by_count, regions_by_size
 from rtm_core.regions.table import RegionTable
@@ -41,6 +42,14 @@ class FeatureKind(ABC):
     def position_axes(self) -> Arrays:
         """By block, orthonormal directions (any, F) that show a region's place rather than its content."""
         return {}
+
+    def uprightness(self, source: ImageSource) -> float:
+        """How much a picture's meaning changes when it is on its side; 0 if this cannot tell."""
+        return 0
+
+    def is_ready(self) -> bool:
+        """Whether it can work without a download."""
+        return True
 
     def device(self) -> str:
         """The name of what computes it."""

@@ -82,7 +82,7 @@ class Recipe(Settings):
 
     hard_labels: bool = False
     validate_features: bool = True
-    refine: Refinement | None = Refinement()
+    refine: Refinement | None = Refinement(rounds=8)
 
 
 _PUBLISHED = {

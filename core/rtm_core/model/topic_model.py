@@ -19,7 +19,8 @@ from rtm_core.model.factors.nesting import owners_of
 from rtm_core.model.inference import infer
 from rtm_core.model.origins import Inherited
 from rtm_core.model.parameters import FACTORS, Parameters
-from rtm_core.numerics import softplus
+from rtm_core.numerics import one_hot, softplus
+from rtm_core.regions.outlines import fit_outlines
 from rtm_core.regions.refine import pixel_labels, pixel_probabilities
 from rtm_core.regions.table import RegionTable
 from rtm_core.settings import ModelSettings
@@ -110,7 +111,31 @@ class TopicModel:
         columns = pixel_labels(
             prepared.regions, prepared.guide, inference.probabilities, self._owners, refine
         )
-        return np.array([*self.topics, 0], np.min_scalar_type(max(self.topics)))[columns]
+        topics = np.array([*self.topics, 0], np.min_scalar_type(max(self.topics)))[columns]
+        if refine and refine.rounds:
+            topics = fit_outlines(topics, prepared.guide, self._by_id(self._owners), refine.rounds)
+        return topics
+
+    @property
+    def outline_owners(self) -> Array | None:
+        """For `fit_outlines`; None if this model leaves outlines on the borders of regions."""
+        return self._by_id(self._owners) if self.parameters.recipe.refine else None
+
+    def agreeing(self, probabilities: Array, topics: Array) -> Array:
+        """Changes `pixel_probabilities` (H, W, K) to agree with the final map, where an outline has moved."""
+        owners, columns = self._owners, self._by_id(np.arange(len(self.topics)))[topics]
+        likeliest = (probabilities @ one_hot(owners, owners.max() + 1)).argmax(2)
+        moved = np.nonzero(likeliest != owners[columns])
+        probabilities[moved] *= 0.49
+        probabilities[(*moved, columns[moved])] += 0.51
+        probabilities[topics == 0] = 0
+        return probabilities
+
+    def _by_id(self, values: Array) -> Array:
+        """Values (K,) as a table to index by topic id; −1 for other ids."""
+        table = np.full(max(self.topics) + 1, -1, np.int32)
+        table[list(self.topics)] = values
+        return table
 
     def pixel_probabilities(
         self, prepared: Regions, inference: Inference, part: tuple[slice, slice] = np.s_[:, :]

@@ -15,6 +15,8 @@ class Refinement(Settings):
     """Where it looks besides its own place: the radius, number of points and turn of each ring."""
     tolerance: float = 0.9
     """A voter counts for 1/e when its region's mean colour is this many typical pixel steps away."""
+    rounds: int = 0
+    """Of `fit_outlines` after the vote. Each moves an outline by a pixel or two at most."""
 
     def taps(self) -> Array:
         """(T, 2) row and column offsets."""

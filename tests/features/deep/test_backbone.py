@@ -33,6 +33,7 @@ def empty_cache(tmp_path, monkeypatch):
     yield
     backbone._the_network.cache_clear()
     backbone._positions.cache_clear()
+    backbone._blank_tokens.cache_clear()
 
 
 @pytest.fixture
@@ -57,6 +58,7 @@ def generated(tmp_path, monkeypatch):
     save_file(arrays, file := tmp_path / "model.safetensors")
     monkeypatch.setattr(weights, "SHA256", hashlib.sha256(file.read_bytes()).hexdigest())
     monkeypatch.setattr(vit_graph, "_LAYERS", 1)
+    monkeypatch.setattr(vit_graph, "_MIDDLE", 0)
     return file
 
 
@@ -92,7 +94,9 @@ def cosines(a, b):
 def test_the_graph_computes_a_vision_transformer(generated):
     weights.install_weights(generated)
     patches = backbone.cut_patches(np.random.default_rng(0).random((42, 42, 3), np.float32), 1)
-    assert cosines(backbone.run_network(patches), plain_forward(load_file(generated), patches)).min() > 0.999
+    assert (
+        cosines(backbone.run_network(patches)[0], plain_forward(load_file(generated), patches)).min() > 0.999
+    )
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (30, 900, 3), (50, 40, 2), (50, 40, 6)])
@@ -136,7 +140,7 @@ def test_a_damaged_graph_is_built_again(generated, monkeypatch):
     monkeypatch.setenv("RTM_WEIGHTS", str(generated))
     weights.ensure_weights()
     weights.graph_path(True).write_bytes(b"damaged")
-    assert backbone.run_network(np.zeros((1, 1, 588), np.float32)).shape == (6, 384)
+    assert backbone.run_network(np.zeros((1, 1, 588), np.float32)).shape == (2, 6, 384)
 
 
 @pytest.fixture
@@ -252,7 +256,7 @@ def test_a_gpu_that_fails_hands_over_to_the_cpu_and_the_graphs_stay(gpu, generat
     gpu.fails = fails
     generated.unlink()
     for _ in range(2):
-        assert backbone.run_network(np.zeros((1, 1, 588), np.float32)).shape == (6, 384)
+        assert backbone.run_network(np.zeros((1, 1, 588), np.float32)).shape == (2, 6, 384)
     assert (gpu.steps, backbone.device()) == (steps, device)
     assert weights.graph_path(True).is_file() and weights.graph_path(False).is_file()
 
@@ -274,7 +278,7 @@ def test_given_weights_reach_a_clusters_workers(generated, tmp_path, monkeypatch
         shapes = cluster.map_on_cluster(
             local.scheduler_address, _tokens_on_a_bare_machine, tmp_path / "bare", [1]
         )
-        assert list(shapes) == [(6, 384)]
+        assert list(shapes) == [(2, 6, 384)]
     assert (tmp_path / "bare" / "int8.onnx").is_file()
 
 
@@ -306,4 +310,4 @@ def test_the_real_network_matches_transformers(tmp_path):
     inputs = {"patches": patches.reshape(1, -1, 588), "positions": backbone._positions(*patches.shape[:2])}
     exact = backbone.runtime().InferenceSession(weights.graph_path(False)).run(None, inputs)[0][0]
     assert cosines(exact, expected).min() > 0.9999
-    assert cosines(backbone.run_network(patches), expected)[5:].mean() > 0.985
+    assert cosines(backbone.run_network(patches)[0], expected)[5:].mean() > 0.985

@@ -14,6 +14,8 @@ from PIL import Image
 
 from rtm_core.arrays import Array
 from rtm_core.features.deep.weights import ensure_weights, graph_path, positions_path, rebuild_network
+from rtm_core.numerics import unit
+from rtm_core.parallel import map_in_order
 
 PATCH = 14
 _WIDTH = 384
@@ -22,6 +24,8 @@ _PREFIX = 5
 _WINDOW = 30
 """The most patches along one side of one run. Attention is quadratic in the patches."""
 _OVERLAP = 2
+_FLAT = 1e-4
+"""What rounding leaves of differences between standardised pixels that were equal."""
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _GPU_PROVIDERS = {
     "CUDAExecutionProvider": "CUDA",
@@ -61,12 +65,12 @@ class _Network:
             }
             if self.gpus:
                 try:
-                    return self._on_gpu().run(None, inputs)[0][0]
+                    return np.concatenate(self._on_gpu().run(None, inputs))
                 except Exception as error:  # onnxruntime's errors have no base class of their own.
                     _log.warning("The GPU failed, so the network runs on the CPU: %s", error)
                     self.gpus, self._gpu_session = [], None
             self._cpu_session = self._cpu_session or _session(graph_path(True), [])
-        return self._cpu_session.run(None, inputs)[0][0]
+        return np.concatenate(self._cpu_session.run(None, inputs))
 
     def _on_gpu(self) -> Any:
         if self._gpu_session is None:
@@ -110,7 +114,7 @@ def device() -> str:
 
 
 def run_network(patches: Array) -> Array:
-    """The tokens (5 + h × w, 384) of a grid of standardised patches (h, w, 588)."""
+    """The last and a middle layer's tokens (2, 5 + h × w, 384) of standardised patches (h, w, 588)."""
     return _network().run(patches)
 
 
@@ -133,17 +137,33 @@ def cut_patches(rgb: Array, scale: float) -> Array:
     return standard.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows, columns, -1)
 
 
-def describe(rgb: Array, scale: float) -> tuple[Array, Array]:
-    """Unit patch features (h, w, 384), blended over overlapping windows, and the mean class token."""
+def describe(rgb: Array, scale: float, middle: float = 0) -> tuple[Array, Array]:
+    """Unit patch features (h, w, 384), blended over overlapping windows, and the mean class token.
+
+    `middle` is the weight of a middle layer's features, beside 1 for the last layer's.
+    """
     patches = cut_patches(rgb, scale)
-    grid = np.zeros((*patches.shape[:2], _WIDTH), np.float32)
+    grids = np.zeros((2, *patches.shape[:2], _WIDTH), np.float32)
     summary = np.zeros(_WIDTH, np.float32)
-    for window in product(_spans(len(patches)), _spans(patches.shape[1])):
-        tokens = run_network(patches[window])
+    windows = list(product(_spans(len(patches)), _spans(patches.shape[1])))
+    for tokens, window in zip(map_in_order(lambda w: _tokens(patches[w]), windows), windows, strict=True):
         weights = np.outer(*(_tent(span.stop - span.start) for span in window))[..., None]
-        grid[window] += tokens[_PREFIX:].reshape(grid[window].shape) * weights
-        summary += tokens[0]
-    return grid / np.linalg.norm(grid, axis=2, keepdims=True), summary / np.linalg.norm(summary)
+        grids[:, *window] += tokens[:, _PREFIX:].reshape(2, *weights.shape[:2], -1) * weights
+        summary += tokens[0, 0]
+    return unit(unit(grids[0]) + middle * unit(grids[1])), unit(summary)
+
+
+def _tokens(patches: Array) -> Array:
+    """As `run_network`. Windows of one colour, such as margins with no data, are run once for all."""
+    colours = patches.reshape(-1, 3)
+    if np.ptp(colours[::97], axis=0).max() > _FLAT or np.ptp(colours, axis=0).max() > _FLAT:
+        return run_network(patches)
+    return _blank_tokens(*patches.shape[:2], tuple(colours[0].round(3).tolist()))
+
+
+@lru_cache(8)
+def _blank_tokens(rows: int, columns: int, colour: tuple[float, ...]) -> Array:
+    return run_network(np.tile(np.array(colour, np.float32), (rows, columns, PATCH * PATCH)))
 
 
 def _spans(length: int) -> list[slice]:

@@ -6,6 +6,8 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from rtm_core.arrays import Array, Arrays
 
 _LAYERS = 12
+_MIDDLE = 9
+"""After this many layers the tokens still say more of texture and shape than of what a thing is."""
 _HEADS = 6
 _CONTRIB = "com.microsoft"
 _KEPT_EXACT = "encoder.layer.4.mlp.fc2"
@@ -13,17 +15,17 @@ _KEPT_EXACT = "encoder.layer.4.mlp.fc2"
 
 
 def build_graph(weights: Arrays, quantised: bool) -> ModelProto:
-    """A graph from `patches` (1, N, 588) and `positions` (1, N, 384) to tokens (1, 5 + N, 384).
+    """A graph from `patches` (1, N, 588) and `positions` (1, N, 384) to two sets of tokens (1, 5 + N, 384).
 
-    The class token and four registers come first.
+    They are the last layer's and a middle one's. The class token and four registers come first.
     """
     graph = _Builder(weights, quantised)
-    tokens = graph.embed()
+    tokens = [graph.embed()]
     for layer in range(_LAYERS):
-        tokens = graph.block(tokens, f"encoder.layer.{layer}")
-    names = ("patches", "positions", graph.normalise(tokens, "layernorm"))
-    *inputs, output = (helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, None, None]) for n in names)
-    body = helper.make_graph(graph.nodes, "dinov2", inputs, [output], graph.constants)
+        tokens.append(graph.block(tokens[-1], f"encoder.layer.{layer}"))
+    names = ("patches", "positions", *(graph.normalise(tokens[n], "layernorm") for n in (_LAYERS, _MIDDLE)))
+    ends = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, None]) for name in names]
+    body = helper.make_graph(graph.nodes, "dinov2", ends[:2], ends[2:], graph.constants)
     versions = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
     return helper.make_model(body, opset_imports=versions, ir_version=8)
 

@@ -33,7 +33,7 @@ def positions_path() -> Path:
 
 
 def _folder() -> Path:
-    return user_cache_path("rtm-napari", appauthor=False) / "dinov2-small-1"
+    return user_cache_path("rtm-napari", appauthor=False) / "dinov2-small-2"
 
 
 def given_weights() -> Path | None:
@@ -48,10 +48,14 @@ def offer_weights(file: Path | None) -> None:
     _given = file if file and file.is_file() else None
 
 
+def is_installed() -> bool:
+    return all(path.is_file() for path in (graph_path(True), graph_path(False), positions_path()))
+
+
 def ensure_weights(progress: Progress = silent) -> None:
     """Build the graphs if they are missing."""
     with _installing:
-        if not all(path.is_file() for path in (graph_path(True), graph_path(False), positions_path())):
+        if not is_installed():
             rebuild_network(progress)
 
 

@@ -148,10 +148,10 @@ def blob_at(topics: Array, lookup: Array, labels: Array, position: tuple[int, in
 def blob_stroke(
     segmenter: Segmenter, name: str, plane: int, position: tuple[int, int], class_id: int
 ) -> Stroke:
-    """On a huge image, a blob ends 1,536 pixels from the position."""
+    """On a huge image, a blob ends 1,536 working pixels from the position."""
     files, (row, column) = segmenter.files, map(int, position)
     window = files.window(name, plane, Window(row, column, row + 1, column + 1))
-    window = window.padded(WHOLE_SIDE, files.entry(name).shape)
+    window = window.padded(round(WHOLE_SIDE / min(files.factor(name), 1)), files.entry(name).shape)
     topics, labels = segmenter.topic_map(name, plane, window), files.labels(name, plane, window)
     where = blob_at(topics, segmenter.state.legend.lookup(), labels, (row - window.top, column - window.left))
     return Stroke(name, plane, window, where * np.uint8(class_id), where)

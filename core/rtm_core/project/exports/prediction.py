@@ -11,7 +11,6 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
-from rtm_core.images.writing import UNTILED_SIDE
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.exports.settings import ExportSettings
@@ -56,14 +55,14 @@ class Prediction:
         shape = (entry.planes, *entry.shape)
         self._ids = _holder(shape, np.min_scalar_type(max(self.items)), scratch / "ids")
         columns = max(len(self.items), len(segmenter.model.topics))
-        tile_bytes = math.prod(min(side, UNTILED_SIDE) for side in entry.shape) * columns * 4
+        tiles = segmenter.files.tiles(name)
+        tile_bytes = max(math.prod(tile.core.shape) for tile in tiles) * columns * 4
         self.block_side = BLOCK_SIDE if tile_bytes > IN_MEMORY_BYTES // 4 else None
         if settings.probabilities:
             self._probabilities = _holder((*shape, len(self.items)), np.float32, scratch / "probabilities")
         self.pixels: list[Counter[int]] = [Counter() for _ in range(entry.planes)]
         """Per plane, the pixels with data that have each id."""
         votes: Counter[str] = Counter()
-        tiles = segmenter.files.tiles(name)
         results = map_in_order(self._predict, tiles, progress, f"Segmenting {name}")
         for result, tile in zip(results, tiles, strict=True):
             self._ids[(tile.plane, *tile.core.slices)] = result.ids
@@ -84,8 +83,6 @@ class Prediction:
     def _predict(self, tile: Tile) -> _TileResult:
         segmenter, place = self._segmenter, (tile.image, tile.plane, tile.core)
         model = segmenter.model
-        # Held here, since a cache shared with other threads could drop them between two uses.
-        prepared, inference = segmenter.prepared(tile), segmenter.inference(tile)
         ids = topics = segmenter.topic_map(*place)
         if not self._settings.topics:
             ids = segmenter.state.legend.lookup().take(topics)
@@ -97,17 +94,14 @@ class Prediction:
         def blocks() -> Iterator[tuple[Window, Array]]:
             gather = membership(model.topics, list(self.items.values()))
             for window in tile.core.split(self.block_side) if self.block_side else [tile.core]:
-                block = model.pixel_probabilities(prepared, inference, window.relative_to(tile.padded).slices)
-                block = block @ gather
-                block[topics[window.relative_to(tile.core).slices] == 0] = 0
-                yield window, block
+                yield window, segmenter.probabilities(tile.image, tile.plane, window) @ gather
 
         probabilities: Iterable[tuple[Window, Array]] = ()
         if self._settings.probabilities:
             # Small blocks are made only as they are stored, so that one at a time is in memory.
             probabilities = blocks() if self.block_side else list(blocks())
         pixels = {int(value): int(counts[value]) for value in np.flatnonzero(counts)}
-        return _TileResult(ids, pixels, probabilities, inference.category)
+        return _TileResult(ids, pixels, probabilities, segmenter.inference(tile).category)
 
 
 def _holder(shape: tuple[int, ...], dtype: Any, path: Path) -> Any:

@@ -10,7 +10,6 @@ from rtm_core.arrays import Array
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
 from rtm_core.project.insight.places import readable, sample_tiles
-from rtm_core.project.pipeline.tiles import Tile
 from rtm_core.project.snapshot import Snapshot
 from rtm_core.project.storage.legend_items import LegendItem, legend_items, membership
 
@@ -49,7 +48,10 @@ def compare(before: Snapshot, after: Snapshot, progress: Progress = silent) -> C
         progress("Comparing with the model before", done, len(tiles))
         if not len(after.segmenter.table(tile)):
             continue
-        old, new = (_meanings(snapshot, tile)[::2, ::2] for snapshot in (before, after))
+        step = max(round(2 / tile.factor), 1)
+        old, new = (
+            _meanings(each, tile.image, tile.plane, tile.core)[::step, ::step] for each in (before, after)
+        )
         differs = old != new
         moved.update(zip(old[differs].tolist(), new[differs].tolist(), strict=True))
         changed[tile.image] += int(differs.sum())
@@ -65,17 +67,15 @@ def compare(before: Snapshot, after: Snapshot, progress: Progress = silent) -> C
 def change_map(before: Snapshot, after: Snapshot, name: str, plane: int, window: Window | None) -> Array:
     """1 where the two models disagree."""
     window = window or Window.whole(after.shape(name))
-    changed = np.zeros(window.shape, np.uint8)
     if name not in before.images:
-        return changed
-    return after.segmenter.pasted(
-        lambda tile: _meanings(before, tile) != _meanings(after, tile), name, plane, window, changed
-    )
+        return np.zeros(window.shape, np.uint8)
+    return (_meanings(before, name, plane, window) != _meanings(after, name, plane, window)).view(np.uint8)
 
 
-def _meanings(snapshot: Snapshot, tile: Tile) -> Array:
-    """Each pixel's `LegendItem.meaning` over the tile's core; 0 where ignored or without data."""
+def _meanings(snapshot: Snapshot, name: str, plane: int, window: Window) -> Array:
+    """Each pixel's `LegendItem.meaning`; 0 where ignored or without data."""
     members = legend_items(snapshot.legend, "class")
     meanings = membership(snapshot.segmenter.model.topics, members) @ [item.meaning for item in members]
-    likeliest = snapshot.segmenter.inference(tile).probabilities.argmax(1)
-    return snapshot.segmenter.by_region(tile, meanings[likeliest].astype(np.int32))
+    return snapshot.segmenter.region_map(
+        lambda found: meanings[found.probabilities.argmax(1)].astype(np.int32), name, plane, window
+    )

@@ -39,7 +39,7 @@ def explain(snapshot: Snapshot, place: Place) -> Explanation | None:
     pixel = Window(place.row, place.column, place.row + 1, place.column + 1)
     tile = snapshot.tiles(place.image, place.plane, pixel)[0]
     prepared = snapshot.segmenter.prepared(tile)
-    index = int(prepared.regions[place.row - tile.padded.top, place.column - tile.padded.left])
+    index = int(tile.at(prepared.regions, pixel)[0, 0])
     if index < 0:
         return None
     model = snapshot.segmenter.model
@@ -55,4 +55,4 @@ def explain(snapshot: Snapshot, place: Place) -> Explanation | None:
         )
         for rank, column in enumerate(columns)
     ]
-    return Explanation(Region(tile, index), int(prepared.table.sizes[index]), candidates)
+    return Explanation(Region(tile, index), round(prepared.table.sizes[index] / tile.factor**2), candidates)

@@ -1,6 +1,6 @@
 """Pictures of what the model computes for each region, for the viewer's optional layers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import cv2
@@ -8,7 +8,6 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
-from rtm_core.project.pipeline.tiles import Tile
 from rtm_core.project.snapshot import Snapshot
 from rtm_core.project.storage.legend_items import legend_items, membership
 
@@ -22,7 +21,9 @@ MEETING_WIDTH = 3
 def probability_map(snapshot: Snapshot, name: str, plane: int, window: Window | None, topic: int) -> Array:
     """How likely each pixel's region is to be of a topic, from 0 to 1."""
     chosen = np.equal(snapshot.segmenter.model.topics, topic)
-    return _painted(snapshot, name, plane, window, lambda found: found.probabilities[:, chosen].sum(1))
+    return snapshot.segmenter.region_map(
+        lambda found: found.probabilities[:, chosen].sum(1), name, plane, window
+    )
 
 
 def context_map(snapshot: Snapshot, name: str, plane: int, window: Window | None, topic: int) -> Array:
@@ -35,13 +36,15 @@ def context_map(snapshot: Snapshot, name: str, plane: int, window: Window | None
         least = odds.min(1, keepdims=True)
         return ((odds - least) / np.maximum(1 - least, 1e-6))[:, chosen].sum(1)
 
-    return _painted(snapshot, name, plane, window, favour)
+    return snapshot.segmenter.region_map(favour, name, plane, window)
 
 
 def uncertainty_map(snapshot: Snapshot, name: str, plane: int, window: Window | None) -> Array:
     """0 where one class is certain, and 1 where the two likeliest tie."""
     gather = membership(snapshot.segmenter.model.topics, legend_items(snapshot.legend, "class"))
-    return _painted(snapshot, name, plane, window, lambda found: uncertainty(found.probabilities, gather))
+    return snapshot.segmenter.region_map(
+        lambda found: uncertainty(found.probabilities, gather), name, plane, window
+    )
 
 
 def uncertainty(probabilities: Array, gather: Array) -> Array:
@@ -52,7 +55,7 @@ def uncertainty(probabilities: Array, gather: Array) -> Array:
     grouped = probabilities @ gather
     padded = np.column_stack([grouped, 1 - grouped.sum(1), np.zeros(len(grouped))])
     second, first = np.sort(padded, axis=1)[:, -2:].T
-    return np.clip(1 - first + second, 0, 1)
+    return np.clip(1 - first + second, 0, 1).astype(np.float32)
 
 
 def meeting_map(
@@ -68,16 +71,3 @@ def meeting_map(
     one, other = np.isin(topics, first).view(np.uint8), np.isin(topics, second).view(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * MEETING_WIDTH + 1,) * 2)
     return np.maximum(one * cv2.dilate(other, disc), other * cv2.dilate(one, disc))
-
-
-def _painted(
-    snapshot: Snapshot, name: str, plane: int, window: Window | None, values: Callable[["Inference"], Array]
-) -> Array:
-    """Give each pixel of a window the value of its region, and 0 where there is no data."""
-    window = window or Window.whole(snapshot.shape(name))
-    segmenter = snapshot.segmenter
-
-    def core_of(tile: Tile) -> Array:
-        return segmenter.by_region(tile, values(segmenter.inference(tile)))
-
-    return segmenter.pasted(core_of, name, plane, window, np.zeros(window.shape, np.float32))

@@ -44,9 +44,8 @@ class Patch:
         chosen[list(self.rows)] = 1
         inside = chosen.take(prepared.regions)
         left, top, width, height = cv2.boundingRect(inside)
-        mask = inside[top : top + height, left : left + width] > 0
-        top, left = top + self.tile.padded.top, left + self.tile.padded.left
-        return Window(top, left, top + height, left + width), mask
+        window = self.tile.covering(Window(top, left, top + height, left + width))
+        return window, self.tile.at(inside, window) > 0
 
     def place(self, snapshot: Snapshot) -> Place:
         """The most central pixel of its first region. A centroid can lie outside the region."""

@@ -120,8 +120,7 @@ class _Pool(NamedTuple):
 
     def _of_place(self, place: Place) -> Array:
         tile = self.data.documents.files.tile_at(*place)
-        regions = self.data.documents.prepared(tile).regions
-        row = regions[place.row - tile.padded.top, place.column - tile.padded.left]
+        row = self.data.documents.prepared(tile).regions[tile.cells(*np.array(place[2:]))]
         return self._of_rows(self.data.tiles.index(tile), np.array([row] if row >= 0 else [], int))
 
     def _of_rows(self, document: int, rows: Array) -> Array:

@@ -196,7 +196,9 @@ def _read_image(
     meetings = np.column_stack(np.divmod(codes, len(topics))).astype(np.uint16)
     lengths = (borders[codes] * scale).astype(np.float32)
     mean_bound = bound / regions if regions else -math.inf
-    return ImageSummary(areas * scale, mean_bound, meetings, lengths, scale > 1), examples
+    return ImageSummary(
+        areas * scale / tiles[0].factor ** 2, mean_bound, meetings, lengths, scale > 1
+    ), examples
 
 
 def _pixels(tiles: Iterable[Tile]) -> int:

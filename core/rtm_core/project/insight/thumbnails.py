@@ -7,6 +7,7 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.colors import rgb
+from rtm_core.images.reduced import read_reduced
 from rtm_core.images.viewing import to_rgb
 from rtm_core.images.window import Window
 from rtm_core.project.insight.places import Patch, Region
@@ -28,11 +29,11 @@ OVERLAY_TILES = 16
 def region_thumbnail(snapshot: Snapshot, region: Region, side: int = 96) -> Array:
     """(side, side, 3) uint8: a region amid its surroundings, with other topics dimmed."""
     tile, (window, mask) = region.tile, region.patch.pixels(snapshot)
-    crop = _surroundings(window, tile.padded, SURROUNDINGS, LEAST_SIDE)
+    crop = _surroundings(window, tile, SURROUNDINGS, LEAST_SIDE)
     picture = _picture(snapshot, tile, crop, side)
     if snapshot.model:
         likeliest = np.append(snapshot.segmenter.inference(tile).probabilities.argmax(1), -1)
-        regions = snapshot.segmenter.prepared(tile).regions[crop.relative_to(tile.padded).slices]
+        regions = tile.at(snapshot.segmenter.prepared(tile).regions, crop)
         brightness = np.where(likeliest[regions] == likeliest[region.index], 1, DIMMED)
         picture = (picture * _resized(brightness.astype(np.float32), side)[..., None]).astype(np.uint8)
     return _outlined(picture, crop, window, mask)
@@ -41,14 +42,14 @@ def region_thumbnail(snapshot: Snapshot, region: Region, side: int = 96) -> Arra
 def patch_thumbnail(snapshot: Snapshot, patch: Patch, side: int = 96) -> Array:
     """(side, side, 3) uint8: a patch, outlined amid its surroundings."""
     window, mask = patch.pixels(snapshot)
-    crop = _surroundings(window, patch.tile.padded, SURROUNDINGS, LEAST_SIDE)
+    crop = _surroundings(window, patch.tile, SURROUNDINGS, LEAST_SIDE)
     return _outlined(_picture(snapshot, patch.tile, crop, side), crop, window, mask)
 
 
 def patch_close_up(snapshot: Snapshot, patch: Patch, side: int = 48) -> Array:
     """(side, side, 3) uint8: little more than a patch, for places too small to show an outline."""
     window, mask = patch.pixels(snapshot)
-    crop = _surroundings(window, patch.tile.padded, 1, LEAST_SIDE // 3)
+    crop = _surroundings(window, patch.tile, 1, LEAST_SIDE // 3)
     brightness = np.where(_over(crop, window, mask), 1, DIMMED).astype(np.float32)
     return (_picture(snapshot, patch.tile, crop, side) * _resized(brightness, side)[..., None]).astype(
         np.uint8
@@ -58,7 +59,7 @@ def patch_close_up(snapshot: Snapshot, patch: Patch, side: int = 48) -> Array:
 def question_picture(snapshot: Snapshot, question: Question, side: int = 400) -> Array:
     """(side, side, 3) uint8: a question's patch, outlined in wide surroundings."""
     tile = snapshot.files.tile_at(*question.place)
-    crop = _surroundings(question.window, tile.padded, QUESTION_SURROUNDINGS, QUESTION_LEAST_SIDE)
+    crop = _surroundings(question.window, tile, QUESTION_SURROUNDINGS, QUESTION_LEAST_SIDE)
     return _outlined(_picture(snapshot, tile, crop, side), crop, question.window, question.mask)
 
 
@@ -82,7 +83,7 @@ def image_thumbnail(snapshot: Snapshot, name: str, side: int = 128, by: By | Non
     for tile in tiles:
         in_rows = (rows >= tile.core.top) & (rows < tile.core.bottom)
         in_columns = (columns >= tile.core.left) & (columns < tile.core.right)
-        samples = np.ix_(rows[in_rows] - tile.padded.top, columns[in_columns] - tile.padded.left)
+        samples = np.ix_(*tile.cells(rows[in_rows], columns[in_columns]))
         likeliest = np.append(snapshot.segmenter.inference(tile).probabilities.argmax(1), -1)
         tint = tints[likeliest[snapshot.segmenter.prepared(tile).regions[samples]]]
         part = np.ix_(in_rows, in_columns)
@@ -95,16 +96,18 @@ def _tints(members: Sequence[LegendItem]) -> Array:
     return np.array([[*rgb(item.color), OVERLAY_OPACITY] for item in members]).reshape(-1, 4)
 
 
-def _surroundings(window: Window, tile: Window, times: float, least: int) -> Window:
-    """A square about a window, moved to lie within its tile."""
-    side = int(min(max(times * max(window.shape), least), *tile.shape))
-    top = min(max((window.top + window.bottom - side) // 2, tile.top), tile.bottom - side)
-    left = min(max((window.left + window.right - side) // 2, tile.left), tile.right - side)
+def _surroundings(window: Window, tile: Tile, times: float, least: int) -> Window:
+    """A square about a window, at least `least` working pixels wide, moved to lie within its tile."""
+    bounds = tile.padded
+    side = int(min(max(times * max(window.shape), least / tile.factor), *bounds.shape))
+    top = min(max((window.top + window.bottom - side) // 2, bounds.top), bounds.bottom - side)
+    left = min(max((window.left + window.right - side) // 2, bounds.left), bounds.right - side)
     return Window(top, left, top + side, left + side)
 
 
 def _picture(snapshot: Snapshot, tile: Tile, crop: Window, side: int) -> Array:
-    return _resized(to_rgb(snapshot.source(tile.image).read(tile.plane, crop)), side)
+    read = min(side, crop.shape[0])
+    return _resized(to_rgb(read_reduced(snapshot.source(tile.image), tile.plane, crop, (read, read))), side)
 
 
 def _over(crop: Window, window: Window, mask: Array) -> Array:

@@ -1,24 +1,35 @@
 """The pixels of a project's images, tile by tile."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
+from statistics import median_low
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import Cancelled, RtmError
+from rtm_core.images.detail import Detail
 from rtm_core.images.raster import UnreadableImage
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
+from rtm_core.images.working_scale import SIMILAR, Look, WorkingScale, could_be_photo, limited, side_of
+from rtm_core.numerics import spread_over
+from rtm_core.parallel import map_in_order
 from rtm_core.project.pipeline.tiles import Tile, cut
 from rtm_core.project.pipeline.workspace import Workspace
 from rtm_core.project.storage.blobs import digest
 from rtm_core.project.storage.sparse_mask import SparseMask
 from rtm_core.project.storage.state import ImageEntry, Reading, State
 from rtm_core.project.storage.store import MANIFEST
+
+if TYPE_CHECKING:
+    from rtm_core.features.kind import FeatureKind
+
+SCALE_SAMPLE = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +39,8 @@ class Files:
     state: State
     workspace: Workspace
     reading: Reading
+    relearning: bool = False
+    """Whether tiles are cut for the next model, by the present settings, and not for the one there is."""
 
     @classmethod
     def of(cls, state: State, workspace: Workspace) -> Self:
@@ -70,7 +83,83 @@ class Files:
     def tiles(self, name: str, plane: int | None = None, window: Window | None = None) -> list[Tile]:
         entry = self.entry(name)
         planes = range(entry.planes) if plane is None else [plane]
-        return [tile for index in planes for tile in cut(name, index, entry.shape, window)]
+        factor = self.factor(name)
+        return [tile for index in planes for tile in cut(name, index, entry.shape, window, factor)]
+
+    @property
+    def scale(self) -> WorkingScale:
+        """The model's, unless the settings have changed since and it is relearning; else the images' own."""
+        state = self.state
+        if state.model and (not self.relearning or state.model_is_current()):
+            return state.model.scale
+        return self._own_scale()[1]
+
+    def _own_scale(self) -> tuple[str, WorkingScale]:
+        """The scale that the images call for, and its key in the disk cache."""
+        from rtm_core.features.extractor import feature_kind
+
+        state, workspace = self.state, self.workspace
+        kind, basis = feature_kind(state.feature_settings), (state.images, self.reading)
+        judge = kind.settings.features, kind.is_ready()
+
+        def load_or_choose() -> tuple[str, WorkingScale, object]:
+            names = [name for name in state.images if not self.problem(name)]
+            key = "scale_" + digest(judge, list(map(self.image_key, names)))
+            saved = workspace.disk.load(key, lambda a: WorkingScale.model_validate_json(str(a["scale"])))
+            return key, saved or self._chosen_scale(names, kind), basis  # The basis keeps its ids its own.
+
+        return workspace.scales.get((*map(id, basis), workspace.watcher.version, judge), load_or_choose)[:2]
+
+    def _chosen_scale(self, names: list[str], kind: "FeatureKind") -> WorkingScale:
+        sides = {name: side_of(self.entry(name).shape) for name in names}
+        middle = median_low(sides.values()) if sides else 0
+        usual = [name for name, side in sides.items() if middle / SIMILAR <= side <= middle * SIMILAR]
+
+        def look(name: str) -> Look | None:
+            with suppress(RtmError):  # A damaged image is named when its turn comes to be read.
+                source = self.source(name)
+                upright = kind.uprightness(source) if kind.is_ready() and could_be_photo(source) else 0
+                return Look(source, self._detail(name), upright)
+            return None
+
+        return WorkingScale.choose(list(filter(None, map_in_order(look, spread_over(usual, SCALE_SAMPLE)))))
+
+    def _detail(self, name: str) -> Detail:
+        key, workspace = f"detail_{self.image_key(name)}", self.workspace
+
+        def load_or_measure() -> Detail:
+            saved = workspace.disk.load(key, lambda arrays: Detail(tuple(arrays["octaves"].tolist())))
+            return saved or Detail.of(self.source(name))
+
+        return workspace.details.get(key, load_or_measure)
+
+    def store_scales(self) -> None:
+        """Keep what was measured to find the images' scales, so that no other process reads them for that."""
+        disk, found = self.workspace.disk, {}
+        if not self.state.model_is_current():
+            key, scale = self._own_scale()
+            found[key] = {"scale": np.array(scale.model_dump_json())}
+        for key in (f"detail_{self.image_key(name)}" for name in self.state.images):
+            if detail := self.workspace.details.peek(key):
+                found[key] = {"octaves": np.array(detail.octaves)}
+        for key in (key for key in found if not disk.has(key)):
+            disk.save(key, found[key])
+
+    def factor(self, name: str) -> float:
+        """The working pixels for each pixel of an image."""
+        return limited(self.wanted_factor(name), self.entry(name).shape)
+
+    def wanted_factor(self, name: str) -> float:
+        """As `factor`, before the limits."""
+        model = self.state.model
+        settings = model.features if model and not self.relearning else self.state.feature_settings
+        scale, zoom = self.scale, 1.0
+        if settings.match_scale:
+            with suppress(RtmError):
+                zoom = scale.zoom(
+                    self.entry(name).shape, partial(self.source, name), partial(self._detail, name)
+                )
+        return (settings.scale or scale.factor) / zoom
 
     def tile_at(self, name: str, plane: int, row: int, column: int) -> Tile:
         return self.tiles(name, plane, self.window(name, plane, Window(row, column, row + 1, column + 1)))[0]
@@ -142,23 +231,42 @@ class Files:
     def content_key(self, tile: Tile) -> str:
         sparse = self.state.excluded.get(tile.image)
         excluded = sparse.files(tile.plane, tile.padded) if sparse else ()
-        return digest(self.image_key(tile.image), tile.plane, tile.padded, excluded)
+        resampled = [tile.shape] if tile.factor != 1 else []
+        return digest(self.image_key(tile.image), tile.plane, tile.padded, excluded, *resampled)
 
     def pixels(self, tile: Tile) -> Array:
-        """(H, W, C) over the padded tile, NaN where there is no data or the user excluded it."""
+        """(H, W, C) on the tile's working grid, NaN where there is no data or the user excluded it."""
+        from rtm_core.images.reduced import read_reduced, resampled
+
+        with self._reading(tile) as source:
+            pixels = read_reduced(source, tile.plane, tile.padded, tile.shape)
+        if tile.image in self.state.excluded:
+            excluded = resampled(partial(self._exclusion, tile), tile.padded, tile.shape)
+            pixels = pixels + excluded
+        return pixels
+
+    def full_pixels(self, tile: Tile, window: Window) -> Array:
+        """As `pixels`, over a window of the padded tile at the image's own resolution."""
+        with self._reading(tile) as source:
+            pixels = source.read(tile.plane, window)
+        return pixels + self._exclusion(tile, window) if tile.image in self.state.excluded else pixels
+
+    def _exclusion(self, tile: Tile, window: Window) -> Array:
+        """(H, W, 1) NaN where the user excluded the image, and 0 elsewhere."""
+        excluded = self.sparse(tile.image, self.state.excluded).read(tile.plane, window)
+        return np.where(excluded[..., None] > 0, np.float32("nan"), np.float32(0))
+
+    @contextmanager
+    def _reading(self, tile: Tile) -> Iterator[ImageSource]:
         try:
             source = self.source(tile.image)
             inside = tile.padded.intersection(Window.whole(source.shape)) == tile.padded
             if tile.plane >= source.planes or not inside:
                 raise self.changed_in_use(tile.image)
-            pixels = source.read(tile.plane, tile.padded)
+            yield source
         except RtmError as error:
             self.note_damage(tile.image, str(error))
             raise UnreadableImage(str(error)) from error
-        if tile.image in self.state.excluded:
-            excluded = self.sparse(tile.image, self.state.excluded).read(tile.plane, tile.padded)
-            pixels = np.where(excluded[..., None] > 0, np.float32("nan"), pixels)
-        return pixels
 
     def pixels_or_nothing(self, tile: Tile) -> Array:
         """For work on the whole collection, which goes on past a damaged file."""
@@ -168,17 +276,22 @@ class Files:
             return self.nothing(tile)
 
     def nothing(self, tile: Tile) -> Array:
-        return np.full((*tile.padded.shape, len(self.reading.channels or "rgb")), np.nan, np.float32)
+        return np.full((*tile.shape, len(self.reading.channels or "rgb")), np.nan, np.float32)
 
     def scores(self, tile: Tile) -> Array | None:
         """(H, W, M) scores as stored, whole numbers as a share of their type's largest. None if unused."""
+        from rtm_core.images.reduced import resampled
+
         if not self.reading.score_maps:
             return None
         source = self.workspace.watcher.scores(self.entry(tile.image), self.reading.score_maps)
-        values = source.stored.read(tile.plane, tile.padded)[..., : len(source.channels)]
-        return np.divide(
-            values, np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1, dtype=np.float32
-        )
+
+        def read(window: Window) -> Array:
+            values = source.stored.read(tile.plane, window)[..., : len(source.channels)]
+            largest = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
+            return np.divide(values, largest, dtype=np.float32)
+
+        return resampled(read, tile.padded, tile.shape)
 
     @contextmanager
     def unchanged(self, name: str, image_key: str) -> Iterator[None]:

@@ -61,6 +61,7 @@ class _Run:
             extractor=previous.extractor if previous else encode("extractor", extractor.to_arrays()),
             features=state.feature_settings,
             reading=state.reading,
+            scale=self.data.documents.files.scale,
             discovered=model.discovery is not None,
             taught=previous.taught if previous and kept and previous.taught == state.teaching() else "",
             label_digests=self.segmenter.files.label_digests(),
@@ -90,15 +91,18 @@ class _Run:
     def _pairs(self, tile: Tile, new: "TopicModel") -> tuple[Array, Array, Array | None]:
         """The old and the new topic column of each region, or of each pixel if the regions differ."""
         table = self.data.documents.table(tile, strict=True)
-        before = self.segmenter.inference(tile).probabilities.argmax(1)
         after = new.infer(table).probabilities.argmax(1)
         if self.state.model_is_current():
-            return before, after, table.sizes
-        old_regions, new_regions = (
-            side.prepared(tile).regions for side in (self.segmenter, self.data.documents)
+            return self.segmenter.inference(tile).probabilities.argmax(1), after, table.sizes
+        before = self.segmenter.region_map(
+            lambda found: 1 + found.probabilities.argmax(1).astype(np.int16),
+            tile.image,
+            tile.plane,
+            tile.padded,
         )
-        both = (old_regions >= 0) & (new_regions >= 0)
-        return before[old_regions[both]], after[new_regions[both]], None
+        before, regions = tile.reduced(before), self.data.documents.prepared(tile).regions
+        both = (before > 0) & (regions >= 0)
+        return before[both].astype(np.int64) - 1, after[regions[both]], None
 
 
 @serial_libraries()

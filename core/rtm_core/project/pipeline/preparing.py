@@ -15,6 +15,7 @@ def prepare(segmenter: Segmenter, progress: Progress, scheduler: str | None) -> 
     workspace = segmenter.workspace
     data = segmenter.training_data(progress)
     documents = data.documents
+    documents.files.store_scales()
     # Copies of one image share a key.
     todo = dict(zip(data.corpus.keys, data.tiles, strict=True))
     keys = {tile: key for key, tile in todo.items() if not workspace.disk.has(key)}

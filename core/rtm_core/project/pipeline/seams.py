@@ -5,7 +5,7 @@ whole to the tile above or to the left, which leaves nothing to see. One too wid
 region borders, which follow edges of the image.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from rtm_core.arrays import Array
 from rtm_core.project.pipeline.tiles import HALO, Tile
 
 BAND = HALO - 8
-"""How far into a tile its neighbour's answer may reach. The last pixels of a margin lack surroundings."""
+"""The working pixels that a neighbour's answer may reach into a tile. A margin's last lack surroundings."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +26,14 @@ class TileMap:
     """Over the padded window."""
     top_rim: Array
     left_rim: Array
-    """Along the top and the left of the core, (BAND, length): the pixels whose region is on the border."""
+    """Along the top and the left of the core, (band, length): the pixels whose region is on the border."""
 
     @classmethod
     def of(cls, tile: Tile, topics: Array, regions: Array) -> Self:
-        core = regions[tile.inner]
-        top, left = core[: BAND if tile.core.top else 0], core.T[: BAND if tile.core.left else 0]
+        """`regions` is on the tile's working grid."""
+        core, band = tile.core, int(BAND / tile.factor)
+        top = tile.at(regions, replace(core, bottom=min(core.top + band * (core.top > 0), core.bottom)))
+        left = tile.at(regions, replace(core, right=min(core.left + band * (core.left > 0), core.right))).T
         return cls(tile, topics, np.isin(top, top[:1]), np.isin(left, left[:1]))
 
     def joined(self, above: "TileMap | None", left: "TileMap | None") -> Array:

@@ -1,7 +1,7 @@
 """A model's view of every tile of a set of images."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
 from rtm_core.project.pipeline.documents import Documents, current_extractor
 from rtm_core.project.pipeline.files import Files
+from rtm_core.project.pipeline.full_size import full_size
 from rtm_core.project.pipeline.seams import TileMap
 from rtm_core.project.pipeline.tiles import Tile
 from rtm_core.project.pipeline.training_data import TrainingData, count_votes
@@ -48,24 +49,26 @@ class Segmenter:
 
     def training_data(self, progress: Progress = silent) -> TrainingData:
         """The documents under the current feature settings."""
-        return TrainingData(Documents(self.files, current_extractor(self.files, progress)), progress)
+        files = self._next_files
+        return TrainingData(Documents(files, current_extractor(files, progress)), progress)
 
-    def pasted(
-        self, core_of: Callable[[Tile], Array], name: str, plane: int, window: Window, result: Array
+    @property
+    def _next_files(self) -> Files:
+        return replace(self.files, relearning=True)
+
+    def region_map(
+        self, values: "Callable[[Inference], Array]", name: str, plane: int, window: Window | None
     ) -> Array:
-        """Fill `result`, which covers a window, from the cores of the tiles."""
-        tiles = self.files.tiles(name, plane, window) if result.size else []
-        for core, tile in zip(map_in_order(core_of, tiles), tiles, strict=True):
-            if shared := tile.core.intersection(window):
-                result[shared.relative_to(window).slices] = core[shared.relative_to(tile.core).slices]
-        return result
+        """Each pixel with its region's value (R,), taken from the inference; 0 where there is no data."""
 
-    def by_region(self, tile: Tile, values: Array) -> Array:
-        """Over a tile's core, the value (R,) of each pixel's region; 0 where there is no data."""
-        return np.append(values, values.dtype.type(0))[self.prepared(tile).regions[tile.inner]]
+        def part(tile: Tile, window: Window) -> Array:
+            own = values(self.inference(tile))
+            return tile.at(np.append(own, own.dtype.type(0))[self.prepared(tile).regions], window)
+
+        return _pasted(self.files, part, name, plane, window)
 
     def prepared(self, tile: Tile) -> "Prepared":
-        """The regions and features over `tile.padded`, as the model sees them if there is one."""
+        """The regions and features on the tile's working grid, as the model sees them if there is one."""
         return self.documents.prepared(tile)
 
     def table(self, tile: Tile) -> RegionTable:
@@ -79,26 +82,18 @@ class Segmenter:
         return self.workspace.inferences.get(self._result_key(tile), infer)
 
     def regions(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        window = self.files.window(name, plane, window)
-        return self.pasted(self._regions, name, plane, window, np.zeros(window.shape, np.int32))
+        """By the present settings, even if the model is older."""
+        return _pasted(self._next_files, self._regions, name, plane, window)
 
     def topic_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        window = self.files.window(name, plane, window)
-        kind = np.min_scalar_type(max(self.model.topics))
-        return self.pasted(self._topic_map, name, plane, window, np.zeros(window.shape, kind))
+        return _pasted(self.files, self._topic_map, name, plane, window)
 
     def class_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         topics = self.topic_map(name, plane, window)
         return self.state.legend.lookup().take(topics)
 
     def probabilities(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
-        window, model = self.files.window(name, plane, window), self.model
-
-        def of_tile(tile: Tile) -> Array:
-            return model.pixel_probabilities(self.prepared(tile), self.inference(tile))[tile.inner]
-
-        result = np.zeros((*window.shape, len(model.topics)), np.float32)
-        return self.pasted(of_tile, name, plane, window, result)
+        return _pasted(self.files, self._probabilities, name, plane, window)
 
     def image_key(self, name: str) -> str:
         """A digest of all that an image's exports depend on, their own settings aside."""
@@ -106,6 +101,7 @@ class Segmenter:
         said = state.labels.get(name), state.excluded.get(name)
         return digest(
             self.documents.files.image_key(name),
+            self.documents.files.factor(name),
             self.state.model_record().topics,
             state.legend,
             said,
@@ -125,29 +121,60 @@ class Segmenter:
         labels = sparse.files(tile.plane, tile.padded) if sparse else ()
         return self.state.model_record().topics, self.documents.key(tile), labels
 
-    def _topic_map(self, tile: Tile) -> Array:
-        own, top, left = self._tile_map(tile), tile.core.top, tile.core.left
+    def _probabilities(self, tile: Tile, window: Window) -> Array:
+        model = self.model
+        rows, columns = tile.cells(np.arange(window.top, window.bottom), np.arange(window.left, window.right))
+        part = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        probabilities = model.pixel_probabilities(self.prepared(tile), self.inference(tile), part)
+        if tile.factor != 1:
+            probabilities = probabilities.take(rows - rows[0], 0).take(columns - columns[0], 1)
+        return model.agreeing(probabilities, self._topic_map(tile, window))
+
+    def _topic_map(self, tile: Tile, window: Window) -> Array:
+        own, part = self._tile_map(tile), window.relative_to(tile.core)
+        if part.top >= len(own.top_rim) and part.left >= len(own.left_rim):
+            return own.topics[window.relative_to(tile.padded).slices]
+        top, left = tile.core.top, tile.core.left
         above, beside = (
             self._tile_map(self.files.tile_at(tile.image, tile.plane, *point)) if min(point) >= 0 else None
             for point in ((top - 1, left), (top, left - 1))
         )
-        return own.joined(above, beside)
+        return own.joined(above, beside)[part.slices]
 
     def _tile_map(self, tile: Tile) -> TileMap:
         def compute() -> TileMap:
-            prepared = self.prepared(tile)
-            return TileMap.of(tile, self.model.topic_map(prepared, self.inference(tile)), prepared.regions)
+            model, prepared = self.model, self.prepared(tile)
+            topics = model.topic_map(prepared, self.inference(tile))
+            topics = full_size(self.documents, tile, topics, model.outline_owners)
+            return TileMap.of(tile, topics, prepared.regions)
 
         return self.workspace.maps.get((self._result_key(tile), tile.core), compute)
 
-    def _regions(self, tile: Tile) -> Array:
+    def _regions(self, tile: Tile, window: Window) -> Array:
         from rtm_core.features.extractor import oversegment
 
-        files, settings = self.files, self.state.feature_settings
+        files, settings = self._next_files, self.state.feature_settings
         if self.state.model_is_current() and self.documents.at_hand(self.documents.key(tile)):
             regions = self.prepared(tile).regions
         else:
             key = settings, files.content_key(tile)
             regions = self.workspace.prepared.get(key, lambda: oversegment(files.pixels(tile), settings))
-        core = regions[tile.inner]
-        return np.where(core < 0, core, core + tile.first_region)
+        return tile.at(np.where(regions < 0, regions, regions + tile.first_region), window)
+
+
+def _pasted(
+    files: Files, part_of: Callable[[Tile, Window], Array], name: str, plane: int, window: Window | None
+) -> Array:
+    """An array over a window, from the part of it that lies in each tile's core."""
+    window = files.window(name, plane, window)
+    if not all(window.shape):
+        like = _pasted(files, part_of, name, plane, Window(0, 0, 1, 1))
+        return np.empty((*window.shape, *like.shape[2:]), like.dtype)
+    parts = [(tile, tile.core.intersection(window) or window) for tile in files.tiles(name, plane, window)]
+    result = None
+    for values, (_, part) in zip(map_in_order(lambda each: part_of(*each), parts), parts, strict=True):
+        if result is None:
+            result = np.empty((*window.shape, *values.shape[2:]), values.dtype)
+        result[part.relative_to(window).slices] = values
+    assert result is not None
+    return result

@@ -41,7 +41,9 @@ def _index(documents: Documents) -> _Index:
         return _Index(tiles, tuple(map(documents.key, tiles)), images, dict(by_image), tiled, basis)
 
     workspace = files.workspace
-    return workspace.indexes.get((*map(id, basis), documents.prefix, workspace.watcher.version), build)
+    cutting = files.scale, files.state.feature_settings
+    key = *map(id, basis), *cutting, documents.prefix, workspace.watcher.version
+    return workspace.indexes.get(key, build)
 
 
 class TrainingData:
@@ -99,5 +101,5 @@ def count_votes(documents: Documents, masks: dict[str, SparseMask], tile: Tile) 
     labels = documents.files.sparse(tile.image, masks).read(tile.plane, tile.padded)
     if not labels.any():
         return None
-    votes = Votes.count(documents.prepared_or_nothing(tile).regions, labels)
+    votes = Votes.count(documents.prepared_or_nothing(tile).regions, tile.reduced(labels))
     return votes if len(votes.regions) else None

@@ -34,9 +34,12 @@ class Workspace:
         self.prepared = Memory(max(128 if passing else 384, 48 * cores()) * MEGABYTE)
         self.inferences = Memory((32 if passing else 128) * MEGABYTE)
         self.maps = Memory((256 if passing else 448) * MEGABYTE)
+        self.guides = Memory((1 if passing else 128) * MEGABYTE)
         self.models = Memory(4, one)
         self.extractors = Memory(4, one)
         self.indexes = Memory(6, one)
+        self.scales = Memory(4, one)
+        self.details = Memory(2**16, one)
         self.candidates = Memory(2, one)
         self.coverage = Memory(16 * MEGABYTE)
         self.votes: dict[str, dict[tuple[str, ...], Votes | None]] = {}

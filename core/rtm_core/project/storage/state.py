@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, PositiveInt, ValidationError
 from rtm_core.errors import RtmError
 from rtm_core.images.intensity import Ranges
 from rtm_core.images.source import ReadOptions
+from rtm_core.images.working_scale import WorkingScale
 from rtm_core.limits import MAX_PLANE_PIXELS, MAX_PLANES
 from rtm_core.project.storage.blobs import Blob, BlobField, BlobSource, digest
 from rtm_core.project.storage.legend import Legend, Record
@@ -89,6 +90,8 @@ class ModelRecord(Record):
     extractor: BlobField
     features: FeatureSettings
     reading: Reading
+    scale: WorkingScale = Field(default_factory=WorkingScale)
+    """A model saved without one sees every image at its own resolution."""
     discovered: bool
     """Whether it has latent topics, as opposed to only those of painted classes."""
     taught: str
