@@ -12,7 +12,6 @@ import skimage.color
 import skimage.data
 
 from rtm_core.features.deep import backbone
-from rtm_core.features.deep.features import MIDDLE_LAYER
 
 PICTURES = ("astronaut", "brick", "camera", "cell", "chelsea", "coffee", "coins", "grass", "gravel")
 PICTURES += ("hubble_deep_field", "immunohistochemistry", "moon", "rocket")
@@ -29,7 +28,7 @@ def main() -> None:
             top, left = (rng.integers(length - side) for length in picture.shape[:2])
             crop = cv2.resize(picture[top : top + side, left : left + side], (SIDE, SIDE))
             for turns in range(4):
-                grid = backbone.describe(np.ascontiguousarray(np.rot90(crop, turns)), 1, MIDDLE_LAYER)[0]
+                grid = backbone.describe(np.ascontiguousarray(np.rot90(crop, turns)), 1)[0]
                 total += grid - grid.mean((0, 1))
     _, values, axes = np.linalg.svd(total.reshape(-1, total.shape[2]), full_matrices=False)
     print("share of the variance:", np.round(values[:16] ** 2 / (values**2).sum(), 3))

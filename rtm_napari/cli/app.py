@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from rtm_core import RtmError, WeightsUnavailable
-from rtm_napari.cli import history, images, labels, opening, results, status, topics
+from rtm_napari.cli import history, images, labels, opening, results, scale, status, topics
 from rtm_napari.cli.flags import EXPORT, FEATURES, LASTING, MODEL, Flags, with_flags
 
 COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
@@ -40,6 +40,7 @@ COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
     "relink": (images.relink, ()),
     "exclude": (images.exclude, ()),
     "configure": (images.configure, (FEATURES, LASTING)),
+    "scale": (scale.scale, ()),
     "save-model": (results.save_model, ()),
     "use-model": (results.use_model, ()),
     "recover": (status.recover, ()),

@@ -197,16 +197,10 @@ class Controller(QObject):
             self.cancel(LEARN)
 
     def prepare(self) -> None:
-        """Compute regions and features in the background. Those of huge images wait until they are needed."""
-        project = self.project
-        if (
-            project
-            and project.images
-            and all(is_whole(entry.shape) for entry in project.state.images.values())
-        ):
-            job = Job(PREPARE, partial(self._freeze, _prepare), warn_skipped, "Preparing images")
-            job.patience = LONG_PATIENCE if project.topics else 0
-            self.workers.submit(job)
+        """Compute regions and features in the background, giving way to whatever the user waits for."""
+        if self.project and self.project.images:
+            work = partial(self._freeze, _prepare)
+            self.workers.submit(Job(PREPARE, work, warn_skipped, "Preparing images", patience=LONG_PATIENCE))
 
     def resume(self) -> None:
         """Start again the work that failed for a cause that has been mended."""
@@ -299,8 +293,6 @@ class Controller(QObject):
         self, then: Callable[[], object] | None, own_step: bool, learned: tuple[Outcome, Ready | None]
     ) -> None:
         (outcome, ready), self._unfinished = learned, None
-        for job in self.workers.jobs(PREPARE):
-            job.patience = LONG_PATIENCE
         if self.changing:
             self.change(
                 "Saving the model",
@@ -333,7 +325,13 @@ def _learn(
 
 
 def _prepare(snapshot: Snapshot, progress: Progress) -> list[str]:
+    """Huge images wait until they are needed."""
     missing = snapshot.missing
+    for name, entry in snapshot.state.images.items():
+        if name not in missing and not is_whole(entry.shape):
+            factor = snapshot.working_scale(name)
+            if not is_whole((int(entry.shape[0] * factor), int(entry.shape[1] * factor))):
+                return []
     return [reason for name, reason in snapshot.prepare(progress).items() if name not in missing]
 
 

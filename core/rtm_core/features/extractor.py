@@ -57,11 +57,13 @@ class Extractor:
     learned: Arrays
 
     @classmethod
-    def fit(cls, settings: FeatureSettings, sample: Sample, progress: Progress = silent) -> Self:
-        learned = {}
+    def fit(
+        cls, settings: FeatureSettings, sample: Sample, progress: Progress = silent, photos: bool = False
+    ) -> Self:
+        kind, learned = feature_kind(settings), {}
         if sample and not is_picture(sample[0]()):
             learned["mixer"] = fit_mixer(read() for read in sample)
-        return cls(settings, learned | feature_kind(settings).learn(sample, learned.get("mixer"), progress))
+        return cls(settings, learned | kind.learn(sample, learned.get("mixer"), photos, progress))
 
     @cached_property
     def key(self) -> str:

@@ -31,8 +31,11 @@ class FeatureKind(ABC):
             return regions_by_count(views.planes, views.valid, count)
         return regions_by_size(views.planes, views.valid, self.settings.region_size)
 
-    def learn(self, sample: Sample, mixer: Array | None, progress: Progress) -> Arrays:
-        """What it must know of the collection, which is saved with the model. `mixer` is for `views_of`."""
+    def learn(self, sample: Sample, mixer: Array | None, photos: bool, progress: Progress) -> Arrays:
+        """What it must know of the collection, which is saved with the model.
+
+        `mixer` is for `views_of`, and `photos` is `WorkingScale.whole`.
+        """
         return {}
 
     @abstractmethod
@@ -46,6 +49,9 @@ class FeatureKind(ABC):
     def uprightness(self, source: ImageSource) -> float:
         """How much a picture's meaning changes when it is on its side; 0 if this cannot tell."""
         return 0
+
+    def get_ready(self, progress: Progress) -> None:  # noqa: B027 (most kinds need nothing)
+        """Download whatever it needs."""
 
     def is_ready(self) -> bool:
         """Whether it can work without a download."""

@@ -26,7 +26,7 @@ LEAST_SIDE = 16
 """No image is shrunk to less."""
 
 
-def side_of(shape: Sequence[int]) -> float:
+def side_of(shape: Sequence[float]) -> float:
     """The side of a square with as many pixels."""
     return math.sqrt(shape[0] * shape[1])
 

@@ -47,6 +47,8 @@ class Recipe(Settings):
     link_prior: float = 1.0
     """η, the Dirichlet prior on which regions a topic draws its neighbours from. Higher spreads them."""
     potts_weight: float = 0.0
+    plane_reach: float = 0.0
+    """In a volume, the gap in pixels at which the next plane counts half as much as a region's own."""
     smoothing: Smoothing | None = Smoothing()
     location_weights: tuple[float, ...] = (0.0, 0.5)
     """Validation chooses among these; without labels the first is used. Likewise below."""
@@ -85,6 +87,7 @@ class Recipe(Settings):
     refine: Refinement | None = Refinement(rounds=8)
 
 
+_DEFAULT = {"plane_reach": 12.0}
 _PUBLISHED = {
     "margin": 0.0,
     "appearance_weight": 1.0,
@@ -129,7 +132,7 @@ _PREDECESSORS = {
 _SWITCHES: dict[str, dict[str, object]] = {
     "context": {"context_weight": 0.0, "potts_weight": 0.0},
     "image_mix": {"mix_weight": 0.0},
-    "smoothing": {"smoothing": None},
+    "smoothing": {"smoothing": None, "plane_reach": 0.0},
     "location": {"location_weights": (0.0,)},
     "image_evidence": {"evidence_weights": (0.0,)},
     "unlabelled": {"unlabelled_share": 0.0},
@@ -139,7 +142,7 @@ _SWITCHES: dict[str, dict[str, object]] = {
 
 
 def recipe_for(settings: ModelSettings) -> Recipe:
-    values = dict(_PREDECESSORS.get(settings.model, _PAPER_RTM if settings.preset == "paper" else {}))
+    values = dict(_PREDECESSORS.get(settings.model, _PAPER_RTM if settings.preset == "paper" else _DEFAULT))
     if settings.multinomial and settings.model == "rtm":
         values |= {"appearance": "multinomial", "vocabularies": ("sift", "hue"), "appearance_weight": 1.0}
     for switch, off in _SWITCHES.items():

@@ -494,12 +494,15 @@ class Project(ProjectView):
         self._record_stamps(edited_too=False)
         return outcome
 
-    def discover(self, progress: Progress = silent, rest: bool = False, **settings: Any) -> Outcome:
+    def discover(
+        self, progress: Progress = silent, rest: bool = False, quick: bool = False, **settings: Any
+    ) -> Outcome:
         """Find topics, with any fields of `ModelSettings` changed. Returns the outcome, already adopted.
 
-        With `rest`, named topics stay, and the new ones are found among the other regions.
+        With `rest`, named topics stay, and the new ones are found among the other regions. With `quick`, a
+        large collection that is mostly unprepared is judged from a sample.
         """
-        return self.apply(self.snapshot().discover(progress, rest, **settings))
+        return self.apply(self.snapshot().discover(progress, rest, quick, **settings))
 
     def train(self, progress: Progress = silent, **settings: Any) -> Outcome:
         """Learn from the labels, categories and names, with or without an earlier discovery.

@@ -228,6 +228,10 @@ class Snapshot(ProjectView):
         """(H, W, K) float32, in the order of `topics`."""
         return self.segmenter.probabilities(name, plane, window)
 
+    def working_scale(self, name: str) -> float:
+        """The working pixels for each of an image's own, by the present settings. It may read some images."""
+        return self.segmenter.next_files.factor(name)
+
     def doubt(self, name: str) -> str | None:
         """Why an image's mask may be wrong, if the image is far from what the model has seen."""
         return doubts.doubt(self.segmenter, name)
@@ -237,8 +241,10 @@ class Snapshot(ProjectView):
         preparing.prepare(self.segmenter, progress, scheduler)
         return self.skipped
 
-    def discover(self, progress: Progress = silent, rest: bool = False, **settings: Any) -> Outcome:
-        return learning.discover(self.segmenter, progress, rest, settings)
+    def discover(
+        self, progress: Progress = silent, rest: bool = False, quick: bool = False, **settings: Any
+    ) -> Outcome:
+        return learning.discover(self.segmenter, progress, rest, quick, settings)
 
     def train(self, progress: Progress = silent, **settings: Any) -> Outcome:
         return learning.train(self.segmenter, progress, settings)

@@ -1,8 +1,8 @@
 """Moving the outlines of a label map to where the image changes, pixel by pixel.
 
-A pixel near an outline takes the label whose local mean colour explains it best, with the labels around it
-as the prior. The colours' spread is measured there too. So a nucleus on a dark ground is cut at half its
-own brightness, however dim it is, while in busy texture the prior wins and the outline is only smoothed.
+A pixel near an outline takes the label whose local colours, as a Gaussian, explain it best, with the labels
+around it as the prior. So a nucleus on a dark ground is cut at about half its own brightness, however dim it
+is, while in busy texture the prior wins and the outline is only smoothed.
 """
 
 import numpy as np
@@ -16,15 +16,18 @@ _SLOTS = 4
 """The most labels whose colours one square keeps."""
 _REACH, _COLOUR_WIDTH = 2, 5.0
 """The squares on each side whose colours count, and the Gaussian's width over them, in pixels."""
-_PRIOR_WIDTH, _PRIOR_WEIGHT = 2.0, 0.6
+_PRIOR_WIDTH, _PRIOR_WEIGHT = 2.0, 0.5
 """A higher weight gives smoother outlines, and loses thin structures sooner."""
 _STAY = 0.25
 """In nats, for a pixel's present label. Without it, a small blob in one colour shrinks in every round."""
 _RIM_WEIGHT = 0.1
 """A pixel on an outline is a blend of both sides, and says little about either."""
-_OWN_SPREAD = 0.3
-"""The share of a label's variance that is its own; the rest is pooled, which keeps outlines from creeping."""
-_LEAST_VARIANCE = 2.0
+_OWN_SPREAD = 0.4
+"""The share of a label's covariance that is its own. The rest is pooled, or outlines would creep."""
+_LEAST_VARIANCE = 6.0
+_PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
+_SUMS = 10
+"""Of red, green and blue, of the products of their `_PAIRS`, and of the weights."""
 
 
 def fit_outlines(labels: Array, guide: Array, owners: Array, rounds: int) -> Array:
@@ -47,11 +50,11 @@ def _fit(labels: Array, guide: Array, owners: Array, rounds: int, prior: Array, 
     height, width = labels.shape
     rows, columns = -(-height // _CELL), -(-width // _CELL)
     held = np.empty((rows, columns, _SLOTS), np.uint16)
-    sums = np.empty((rows, columns, _SLOTS, 5), np.float32)
+    sums = np.empty((rows, columns, _SLOTS, _SUMS), np.float32)
     gathered = np.zeros((rows, columns), np.bool_)
     moved = _squares_on_outlines(labels, owners)
     rivals = np.empty(9 * _SLOTS, np.uint16)
-    colours = np.empty((len(rivals), 5), np.float32)
+    colours = np.empty((len(rivals) + 1, _SUMS), np.float32)
     scratch = np.empty((2 * _CELL, 3 * _CELL), np.float32)
     around = np.empty((3 * _CELL, 3 * _CELL), np.uint16)
     before = labels.copy()
@@ -111,11 +114,11 @@ def _grown(marks: Array, by: int) -> Array:
 
 @compiled(fastmath=True, inline="always")
 def _gather(labels: Array, guide: Array, row: int, column: int, held: Array, sums: Array) -> None:
-    """Note a square's labels, each with its sums of red, green, blue, their squares, and weight."""
+    """Note a square's labels, each with its `_SUMS`."""
     height, width = labels.shape
     for slot in range(_SLOTS):
         held[row, column, slot] = 0
-        for part in range(5):
+        for part in range(_SUMS):
             sums[row, column, slot, part] = 0
     for y in range(row * _CELL, min(row * _CELL + _CELL, height)):
         for x in range(column * _CELL, min(column * _CELL + _CELL, width)):
@@ -128,11 +131,25 @@ def _gather(labels: Array, guide: Array, row: int, column: int, held: Array, sum
             inner = (labels[max(y - 1, 0), x] == label) & (labels[min(y + 1, height - 1), x] == label)
             inner &= (labels[y, max(x - 1, 0)] == label) & (labels[y, min(x + 1, width - 1)] == label)
             weight = np.float32(1 if inner else _RIM_WEIGHT)
-            for channel in range(3):
-                value = np.float32(guide[y, x, channel])
-                sums[row, column, slot, channel] += weight * value
-                sums[row, column, slot, 3] += weight * value * value
-            sums[row, column, slot, 4] += weight
+            red, green, blue = (
+                np.float32(guide[y, x, 0]),
+                np.float32(guide[y, x, 1]),
+                np.float32(guide[y, x, 2]),
+            )
+            parts = (
+                red,
+                green,
+                blue,
+                red * red,
+                green * green,
+                blue * blue,
+                red * green,
+                red * blue,
+                green * blue,
+            )
+            for part in range(9):
+                sums[row, column, slot, part] += weight * parts[part]
+            sums[row, column, slot, 9] += weight
 
 
 @compiled(inline="always")
@@ -158,9 +175,9 @@ def _rivals(held: Array, owners: Array, row: int, column: int, rivals: Array) ->
 def _local_colours(
     held: Array, sums: Array, row: int, column: int, nearness: Array, rivals: Array, count: int, out: Array
 ) -> None:
-    """Give each rival its mean red, green and blue around a square, and their variance."""
-    for rival in range(count):
-        for part in range(5):
+    """Give each rival its Gaussian around a square: the mean, the inverse covariance and the log volume."""
+    for rival in range(count + 1):
+        for part in range(_SUMS):
             out[rival, part] = 0
     for v in range(max(row - _REACH, 0), min(row + _REACH + 1, held.shape[0])):
         for u in range(max(column - _REACH, 0), min(column + _REACH + 1, held.shape[1])):
@@ -170,19 +187,52 @@ def _local_colours(
                     break
                 for rival in range(count):
                     if rivals[rival] == held[v, u, slot]:
-                        for part in range(5):
+                        for part in range(_SUMS):
                             out[rival, part] += weight * sums[v, u, slot, part]
-    pooled, total = 0.0, 0.0
+    pooled = count  # The row after the rivals'.
     for rival in range(count):
-        mass = out[rival, 4]
-        for part in range(4):
+        mass = out[rival, 9]
+        for part in range(9):
             out[rival, part] /= mass
-        out[rival, 3] = (
-            max(out[rival, 3] - out[rival, 0] ** 2 - out[rival, 1] ** 2 - out[rival, 2] ** 2, 0) / 3
-        )
-        pooled, total = pooled + mass * out[rival, 3], total + mass
+        for pair in range(6):
+            out[rival, 3 + pair] -= out[rival, _PAIRS[pair][0]] * out[rival, _PAIRS[pair][1]]
+            out[pooled, 3 + pair] += mass * out[rival, 3 + pair]
+        out[pooled, 9] += mass
     for rival in range(count):
-        out[rival, 3] = _OWN_SPREAD * out[rival, 3] + (1 - _OWN_SPREAD) * pooled / total + _LEAST_VARIANCE
+        for part in range(3, 9):
+            shared = (1 - _OWN_SPREAD) * out[pooled, part] / out[pooled, 9] + _LEAST_VARIANCE * (part < 6)
+            out[rival, part] = _OWN_SPREAD * out[rival, part] + shared
+        _invert(out, rival)
+
+
+@compiled(inline="always")
+def _invert(out: Array, row: int) -> None:
+    """Replace a row's covariance by its inverse, and its weight by half the log of the determinant."""
+    rr, gg, bb = np.float64(out[row, 3]), np.float64(out[row, 4]), np.float64(out[row, 5])
+    rg, rb, gb = np.float64(out[row, 6]), np.float64(out[row, 7]), np.float64(out[row, 8])
+    minors = gg * bb - gb * gb, rr * bb - rb * rb, rr * gg - rg * rg
+    crossed = rb * gb - rg * bb, rg * gb - rb * gg, rg * rb - rr * gb
+    determinant = rr * minors[0] + rg * crossed[0] + rb * crossed[1]
+    for part in range(3):
+        out[row, 3 + part], out[row, 6 + part] = minors[part] / determinant, crossed[part] / determinant
+    out[row, 9] = np.log(determinant) / 2
+
+
+@compiled(fastmath=True, inline="always")
+def _misfit(guide: Array, y: int, x: int, colours: Array, rival: int) -> float:
+    """Minus the log density of a pixel's colour under a rival's Gaussian."""
+    red, green = (
+        np.float32(guide[y, x, 0]) - colours[rival, 0],
+        np.float32(guide[y, x, 1]) - colours[rival, 1],
+    )
+    blue = np.float32(guide[y, x, 2]) - colours[rival, 2]
+    squares = (
+        colours[rival, 3] * red * red + colours[rival, 4] * green * green + colours[rival, 5] * blue * blue
+    )
+    crossed = (
+        colours[rival, 6] * red * green + colours[rival, 7] * red * blue + colours[rival, 8] * green * blue
+    )
+    return np.float32(0.5) * squares + crossed + colours[rival, 9]
 
 
 @compiled(fastmath=True, inline="always")
@@ -211,25 +261,21 @@ def _relabel(
         for u in range(_CELL):
             scratch[_CELL + v, u] = -1e30
     for rival in range(count):
-        label, variance = rivals[rival], colours[rival, 3]
+        label = rivals[rival]
         for v in range(_CELL):
             for u in range(3 * _CELL):
                 scratch[v, u] = 0
             for y in range(v, v + 2 * _CELL + 1):
                 for u in range(3 * _CELL):
                     scratch[v, u] += prior[v, y] * np.float32(around[y, u] == label)
-        sharpness, volume = np.float32(1 / 6) / variance, np.float32(0.5) * np.log(variance)
         for v in range(min(_CELL, height - top)):
             for u in range(min(_CELL, width - left)):
-                share, distance = np.float32(0), np.float32(0)
+                share = np.float32(0)
                 for x in range(3 * _CELL):
                     share += prior[u, x] * scratch[v, x]
                 if share > 0 and around[_CELL + v, _CELL + u] != 0:
-                    for channel in range(3):
-                        distance += (
-                            np.float32(guide[top + v, left + u, channel]) - colours[rival, channel]
-                        ) ** 2
-                    score = np.float32(_PRIOR_WEIGHT) * np.log(share) - sharpness * distance - volume
+                    score = np.float32(_PRIOR_WEIGHT) * np.log(share)
+                    score -= _misfit(guide, top + v, left + u, colours, rival)
                     if label == around[_CELL + v, _CELL + u]:
                         score += np.float32(_STAY)
                     if score > scratch[_CELL + v, u]:

@@ -101,11 +101,20 @@ class DiscoverPanel(Step):
 
     def _discover(self, **settings: Any) -> None:
         self._settled.stop()
-        settings = {"topics": self.count.value()} | settings
+        settings = {"topics": self.count.value(), "quick": not self._discovered()} | settings
         self._controller.select_topic(None)
         self._controller.learn(
-            _DISCOVERING, lambda snapshot, progress: snapshot.discover(progress, **settings), replace=True
+            _DISCOVERING,
+            lambda snapshot, progress: snapshot.discover(progress, **settings),
+            replace=True,
+            then=self._note_sample,
         )
+
+    def _note_sample(self) -> None:
+        if (project := self._controller.project) and project.state.model_record().sampled:
+            self._controller.noted.emit(
+                "These first topics are from a sample. Discover again to use all the images."
+            )
 
     def _discover_rest(self) -> None:
         self._discover(rest=True, topics=0)

@@ -1,4 +1,4 @@
-"""The folded part of step 1: the region borders, and the settings of regions and features."""
+"""The folded part of step 1: the scale, the region borders, and the settings of regions and features."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from rtm_core.settings import FeatureSettings
 from rtm_napari.controller.controller import Controller
 from rtm_napari.layers.canvas import Canvas
 from rtm_napari.layers.shelf import label_colors
+from rtm_napari.panels.steps.scale import ScalePanel
 from rtm_napari.widgets.controls import explain
 from rtm_napari.widgets.forms import SettingsForm
 
@@ -32,10 +33,14 @@ class RegionsPanel(QWidget):
         self.borders = QCheckBox("Show region borders")
         explain(self.borders, "Images are cut into small regions, and a topic is a group of similar regions.")
         self.borders.toggled.connect(self._show_borders)
-        self.form = SettingsForm(FeatureSettings)
+        self.form = SettingsForm(
+            FeatureSettings, [name for name in FeatureSettings.model_fields if name != "scale"]
+        )
+        self.scale = ScalePanel(controller)
         self.form.changed.connect(self._apply)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(22, 0, 0, 0)
+        layout.addWidget(self.scale)
         layout.addWidget(self.borders)
         layout.addWidget(self.form)
         controller.project_changed.connect(self._refresh)

@@ -175,7 +175,7 @@ def test_a_corrupt_download_is_fetched_again_and_nothing_else_is_sent(hub, tmp_p
     script = f"""
 from pathlib import Path
 from rtm_core.features.deep import vit_graph, weights
-weights.SHA256, vit_graph._LAYERS = {weights.SHA256!r}, 1
+weights.SHA256, vit_graph._LAYERS, vit_graph._MIDDLE = {weights.SHA256!r}, 1, 0
 weights._folder = lambda: Path({str(tmp_path / "cache")!r})
 weights.ensure_weights()
 """

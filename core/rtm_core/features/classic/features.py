@@ -45,7 +45,7 @@ _CROP = 320
 class ClassicFeatures(FeatureKind):
     default_words = 600
 
-    def learn(self, sample: Sample, mixer: Array | None, progress: Progress) -> Arrays:
+    def learn(self, sample: Sample, mixer: Array | None, photos: bool, progress: Progress) -> Arrays:
         crops, details = [], []
         for done, read in enumerate(sample):
             progress(STAGE, done, len(sample))

@@ -18,12 +18,14 @@ from rtm_core.regions.table import RegionTable
 
 _SMALLEST_VIEW = 200
 """An image with a shorter geometric-mean side is enlarged for the backbone, by up to four."""
-_FULL_VIEW = 300
-"""An image with a longer one is shrunk towards this, by the extractor's "least_scale" at most."""
-LEAST_SCALE = 0.75
-"""It halves the work. Outlines come from the regions and the pixels, so they lose nothing."""
-MIDDLE_LAYER = 0.4
-"""More helps where classes differ in texture, and costs where they are kinds of object."""
+_PHOTOS = {"full_view": 340, "least_scale": 0.75, "middle_layer": 0.0}
+_FIELDS = {"full_view": _SMALLEST_VIEW, "least_scale": 0.75, "middle_layer": 1.0}
+"""How the backbone looks at a collection, which is saved with its model.
+
+An image with a longer side than "full_view" is shrunk towards that. Three quarters halves the work, and
+outlines lose nothing, since they come from the pixels. The last layer tells everyday objects apart, as photos
+need. Tissue, land and materials differ in texture and shape, of which the middle layer says more.
+"""
 _GLANCE = 196
 """The side at which a picture is asked which way is up."""
 _GAIN = 320
@@ -31,15 +33,13 @@ _GAIN = 320
 
 
 class DeepFeatures(FeatureKind):
-    def learn(self, sample: Sample, mixer: Array | None, progress: Progress) -> Arrays:
-        ensure_weights(progress)
-        return {"least_scale": np.array(LEAST_SCALE), "middle_layer": np.array(MIDDLE_LAYER)}
+    def learn(self, sample: Sample, mixer: Array | None, photos: bool, progress: Progress) -> Arrays:
+        return {name: np.array(value) for name, value in (_PHOTOS if photos else _FIELDS).items()}
 
     def describe(self, views: Views, regions: Array, table: RegionTable, learned: Arrays) -> Arrays:
-        side, least = regions.size**0.5, float(learned.get("least_scale", 1))
-        scale = (
-            min(_SMALLEST_VIEW / side, 4) if side < _SMALLEST_VIEW else min(max(_FULL_VIEW / side, least), 1)
-        )
+        side = regions.size**0.5
+        shrunk = np.clip(learned.get("full_view", side) / side, learned.get("least_scale", 1), 1)
+        scale = min(_SMALLEST_VIEW / side, 4) if side < _SMALLEST_VIEW else float(shrunk)
         grid, summary = backbone.describe(views.rgb, scale, float(learned.get("middle_layer", 0)))
         pooled = np.rint(grid_means(regions, len(table), grid * _GAIN)).clip(-127, 127).astype(np.int8)
         return {"deep": pooled, "image": summary}
@@ -55,6 +55,9 @@ class DeepFeatures(FeatureKind):
         picture = views_of(read_reduced(source, 0, square, (_GLANCE, _GLANCE))).rgb
         upright, turned = (backbone.describe(np.rot90(picture, turns).copy(), 1)[1] for turns in (0, 1))
         return 1 - float(upright @ turned)
+
+    def get_ready(self, progress: Progress) -> None:
+        ensure_weights(progress)
 
     def is_ready(self) -> bool:
         return is_installed()

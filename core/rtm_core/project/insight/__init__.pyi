@@ -8,6 +8,15 @@ from .maps import context_map, meeting_map, probability_map, uncertainty_map
 from .overview import Entry, Query, list_images
 from .places import Patch, Place, Region, label_names
 from .report import write_report
+from .scales import (
+    ScaleComparison,
+    ScaleInUse,
+    at_scale,
+    compare_scales,
+    duration,
+    scale_in_use,
+    scale_preview,
+)
 from .suggest import Question, next_question, next_to_label
 from .survey import Survey, surveying
 from .thumbnails import image_thumbnail, patch_close_up, patch_thumbnail, question_picture, region_thumbnail
@@ -24,13 +33,18 @@ __all__ = [
     "Query",
     "Question",
     "Region",
+    "ScaleComparison",
+    "ScaleInUse",
     "Survey",
     "TopicExample",
+    "at_scale",
     "can_train",
     "change_map",
     "compare",
+    "compare_scales",
     "context_map",
     "context_table",
+    "duration",
     "explain",
     "held_out",
     "image_thumbnail",
@@ -47,6 +61,8 @@ __all__ = [
     "probability_map",
     "question_picture",
     "region_thumbnail",
+    "scale_in_use",
+    "scale_preview",
     "surveying",
     "topic_examples",
     "uncertainty_map",

@@ -103,8 +103,11 @@ def current_extractor(files: Files, progress: Progress) -> "Extractor":
     state, workspace = files.state, files.workspace
     if state.model and state.model_is_current():
         return workspace.extractor(state.model.extractor)
+    from rtm_core.features.extractor import feature_kind
+
+    feature_kind(state.feature_settings).get_ready(progress)  # The network has a say in the scale.
     key = "extractor_" + digest(
-        state.feature_settings.model_dump_json(), state.reading.options.model_dump_json()
+        state.feature_settings.model_dump_json(), state.reading.options.model_dump_json(), files.scale.whole
     )
     images = [entry.file.digest for entry in state.images.values()]
     return workspace.extractors.get((key, digest(images)), lambda: _load_or_fit(files, key, images, progress))
@@ -124,6 +127,6 @@ def _load_or_fit(files: Files, key: str, images: list[str], progress: Progress) 
     sample = [
         partial(files.pixels_or_nothing, tile) for tile in spread_over(files.usable_tiles(), SAMPLE_TILES)
     ]
-    extractor = Extractor.fit(files.state.feature_settings, sample, progress)
+    extractor = Extractor.fit(files.state.feature_settings, sample, progress, files.scale.whole)
     disk.save(key, nest("extractor", extractor.to_arrays()) | {"images": np.array(images)})
     return extractor

@@ -19,6 +19,7 @@ from rtm_core.progress import Progress
 from rtm_core.project.pipeline.outcome import Outcome, Overlap, inherit
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.pipeline.training_data import first_sample
 from rtm_core.project.pipeline.workspace import encode
 from rtm_core.project.storage.state import ModelRecord
 from rtm_core.settings import ModelSettings, changed
@@ -35,11 +36,16 @@ class _Run:
     """One run of the learner."""
 
     def __init__(
-        self, segmenter: Segmenter, progress: Progress, settings: ModelSettings | None = None
+        self,
+        segmenter: Segmenter,
+        progress: Progress,
+        settings: ModelSettings | None = None,
+        sampled: bool = False,
     ) -> None:
         self.segmenter, self.state, self.progress = segmenter, segmenter.state, progress
         self.settings = settings or segmenter.state.model_settings
-        self.data = segmenter.training_data(progress)
+        self.data = segmenter.training_data(progress, first_sample if sampled else None)
+        self.sampled = sampled and len(self.data.tiles) < len(segmenter.training_data(progress).tiles)
         self.corpus, self.learner = self.data.corpus, segmenter.workspace.learner
 
     def supervision(self) -> Supervision:
@@ -62,6 +68,7 @@ class _Run:
             features=state.feature_settings,
             reading=state.reading,
             scale=self.data.documents.files.scale,
+            sampled=self.sampled,
             discovered=model.discovery is not None,
             taught=previous.taught if previous and kept and previous.taught == state.teaching() else "",
             label_digests=self.segmenter.files.label_digests(),
@@ -106,11 +113,16 @@ class _Run:
 
 
 @serial_libraries()
-def discover(segmenter: Segmenter, progress: Progress, rest: bool, fields: dict[str, Any]) -> Outcome:
+def discover(
+    segmenter: Segmenter, progress: Progress, rest: bool, quick: bool, fields: dict[str, Any]
+) -> Outcome:
     settings = changed(segmenter.state.model_settings, fields)
     segmenter.workspace.watcher.rescan()
     old = _editable_model(segmenter) if rest else None
-    run = _Run(_without_damaged_model(segmenter), progress, settings)
+    segmenter = _without_damaged_model(segmenter)
+    run = _Run(
+        segmenter, progress, settings, quick and not rest and _is_far_from_prepared(segmenter, progress)
+    )
     if old is None:
         return run.outcome("Discover", run.learner.discover(run.corpus, settings, progress), compare=True)
     model = run.learner.discover_rest(run.corpus, run.own(old), run.supervision(), settings, progress)
@@ -148,7 +160,7 @@ def merge(segmenter: Segmenter, ids: tuple[int, ...], progress: Progress) -> Out
     old = _editable_model(segmenter, ids)
     if len(ids) < 2:
         raise RtmError("Merging needs at least two topics.")
-    run = _Run(segmenter, progress)
+    run = _Run(segmenter, progress, sampled=segmenter.state.model_record().sampled)
     model = run.learner.merge(run.corpus, run.own(old), run.supervision(), ids, progress)
     return run.outcome("Merge topics", model, old.topics)
 
@@ -156,7 +168,7 @@ def merge(segmenter: Segmenter, ids: tuple[int, ...], progress: Progress) -> Out
 @serial_libraries()
 def split(segmenter: Segmenter, id: int, progress: Progress) -> Outcome:
     old = _editable_model(segmenter, (id,))
-    run = _Run(segmenter, progress)
+    run = _Run(segmenter, progress, sampled=segmenter.state.model_record().sampled)
     model = run.learner.split(run.corpus, run.own(old), run.supervision(), id, progress)
     return run.outcome("Split topic", model, old.topics)
 
@@ -166,9 +178,19 @@ def recount(segmenter: Segmenter, count: int, progress: Progress) -> Outcome:
     old = _editable_model(segmenter)
     if count < 1:
         raise RtmError("There must be at least one topic.")
-    run = _Run(segmenter, progress, changed(segmenter.state.model_settings, {"topics": count}))
+    run = _Run(
+        segmenter,
+        progress,
+        changed(segmenter.state.model_settings, {"topics": count}),
+        segmenter.state.model_record().sampled,
+    )
     model = run.learner.recount(run.corpus, run.own(old), run.supervision(), count, progress)
     return run.outcome("Change the number of topics", model, old.topics)
+
+
+def _is_far_from_prepared(segmenter: Segmenter, progress: Progress) -> bool:
+    data = segmenter.training_data(progress)
+    return 2 * sum(map(data.documents.at_hand, data.corpus.keys)) < len(data.corpus)
 
 
 def _without_damaged_model(segmenter: Segmenter) -> Segmenter:

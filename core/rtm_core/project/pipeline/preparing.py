@@ -9,6 +9,7 @@ from rtm_core.progress import Progress
 from rtm_core.project.pipeline.documents import PREPARING, Documents
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.pipeline.training_data import first_sample
 
 
 def prepare(segmenter: Segmenter, progress: Progress, scheduler: str | None) -> None:
@@ -18,6 +19,8 @@ def prepare(segmenter: Segmenter, progress: Progress, scheduler: str | None) -> 
     documents.files.store_scales()
     # Copies of one image share a key.
     todo = dict(zip(data.corpus.keys, data.tiles, strict=True))
+    first = set(first_sample(data.tiles))
+    todo = dict(sorted(todo.items(), key=lambda item: item[1] not in first))
     keys = {tile: key for key, tile in todo.items() if not workspace.disk.has(key)}
     if not keys:
         return

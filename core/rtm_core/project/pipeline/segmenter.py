@@ -1,5 +1,6 @@
 """A model's view of every tile of a set of images."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.window import Window
+from rtm_core.images.working_scale import side_of
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
 from rtm_core.project.pipeline.documents import Documents, current_extractor
@@ -16,7 +18,7 @@ from rtm_core.project.pipeline.files import Files
 from rtm_core.project.pipeline.full_size import full_size
 from rtm_core.project.pipeline.seams import TileMap
 from rtm_core.project.pipeline.tiles import Tile
-from rtm_core.project.pipeline.training_data import TrainingData, count_votes
+from rtm_core.project.pipeline.training_data import Pick, TrainingData, count_votes
 from rtm_core.project.pipeline.workspace import Workspace
 from rtm_core.project.storage.blobs import digest
 from rtm_core.project.storage.state import State
@@ -25,6 +27,9 @@ from rtm_core.regions.table import RegionTable
 if TYPE_CHECKING:
     from rtm_core.features.extractor import Prepared
     from rtm_core.model.topic_model import Inference, TopicModel
+
+USUAL_PLANE_GAP = 3
+"""In pixels, where a stack does not say: a microscope resolves about a third as well along its axis."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,13 +52,14 @@ class Segmenter:
     def model(self) -> "TopicModel":
         return self.workspace.model(self.state.model_record().topics)
 
-    def training_data(self, progress: Progress = silent) -> TrainingData:
+    def training_data(self, progress: Progress = silent, pick: Pick | None = None) -> TrainingData:
         """The documents under the current feature settings."""
-        files = self._next_files
-        return TrainingData(Documents(files, current_extractor(files, progress)), progress)
+        files = self.next_files
+        return TrainingData(Documents(files, current_extractor(files, progress)), progress, pick)
 
     @property
-    def _next_files(self) -> Files:
+    def next_files(self) -> Files:
+        """The tiles as the next model will see them."""
         return replace(self.files, relearning=True)
 
     def region_map(
@@ -75,15 +81,46 @@ class Segmenter:
         return self.documents.table(tile)
 
     def inference(self, tile: Tile) -> "Inference":
+        """The model's view of a tile, with the support of the planes above and below it in a volume."""
+        if not (around := self._around(tile)):
+            return self._inference_alone(tile)
+
+        def infer() -> "Inference":
+            from rtm_core.model.volumes import Neighbour, supported
+
+            neighbours = [
+                Neighbour(self.prepared(other), self._inference_alone(other).probabilities, weight)
+                for other, weight in around
+            ]
+            return supported(self.prepared(tile), self._inference_alone(tile), neighbours)
+
+        return self.workspace.inferences.get(self._result_key(tile), infer)
+
+    def _around(self, tile: Tile) -> list[tuple[Tile, float]]:
+        """The same window in the next planes along Z, each with the weight of its opinion."""
+        files, reach = self.documents.files, self.model.parameters.recipe.plane_reach
+        if not reach or files.entry(tile.image).planes == 1:
+            return []
+        source = files.source(tile.image)
+        if "Z" not in source.plane_axes:
+            return []
+        axis, spacing = source.plane_axes.index("Z"), source.calibration.plane_spacing
+        gap = spacing / side_of(source.pixel_size) if spacing and source.pixel_size else USUAL_PLANE_GAP
+        stride, weight = math.prod(source.plane_shape[axis + 1 :]), reach / (reach + gap * tile.factor)
+        depth = source.plane_shape[axis]
+        steps = (step for step in (-1, 1) if 0 <= tile.plane // stride % depth + step < depth)
+        return [(replace(tile, plane=tile.plane + step * stride), weight) for step in steps]
+
+    def _inference_alone(self, tile: Tile) -> "Inference":
         def infer() -> "Inference":
             votes = count_votes(self.documents, self.state.labels, tile) if self.guided else None
             return self.model.infer(self.documents.table(tile, strict=True), votes)
 
-        return self.workspace.inferences.get(self._result_key(tile), infer)
+        return self.workspace.inferences.get(self._own_key(tile), infer)
 
     def regions(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         """By the present settings, even if the model is older."""
-        return _pasted(self._next_files, self._regions, name, plane, window)
+        return _pasted(self.next_files, self._regions, name, plane, window)
 
     def topic_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         return _pasted(self.files, self._topic_map, name, plane, window)
@@ -117,6 +154,9 @@ class Segmenter:
         return Documents(files, self.workspace.extractor(record.extractor))
 
     def _result_key(self, tile: Tile) -> tuple[object, ...]:
+        return *self._own_key(tile), *((self._own_key(other), weight) for other, weight in self._around(tile))
+
+    def _own_key(self, tile: Tile) -> tuple[object, ...]:
         sparse = self.state.labels.get(tile.image) if self.guided else None
         labels = sparse.files(tile.plane, tile.padded) if sparse else ()
         return self.state.model_record().topics, self.documents.key(tile), labels
@@ -153,7 +193,7 @@ class Segmenter:
     def _regions(self, tile: Tile, window: Window) -> Array:
         from rtm_core.features.extractor import oversegment
 
-        files, settings = self._next_files, self.state.feature_settings
+        files, settings = self.next_files, self.state.feature_settings
         if self.state.model_is_current() and self.documents.at_hand(self.documents.key(tile)):
             regions = self.prepared(tile).regions
         else:

@@ -1,11 +1,13 @@
 """A project in the learner's terms: a corpus of documents, and what the user said about them."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from rtm_core.model.corpus import Corpus, Supervision, Votes
+from rtm_core.numerics import spread_over
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.pipeline.documents import PREPARING, Documents
@@ -22,34 +24,49 @@ class _Index:
     keys: tuple[str, ...]
     images: tuple[int, ...]
     by_image: dict[str, list[int]]
+    readable: int
+    """The number of images that can be read, whether picked or not."""
     tiled: bool
     basis: object
     """The values whose ids it is cached under, held so that those ids stay theirs."""
 
 
-def _index(documents: Documents) -> _Index:
+Pick = Callable[[list[Tile]], list[Tile]]
+SAMPLE_PIXELS, FEWEST_SAMPLED = 2**22, 12
+
+
+def first_sample(tiles: list[Tile]) -> list[Tile]:
+    """The tiles that first topics are found from: a few seconds' work, or all if that is not much more."""
+    mean_pixels = sum(math.prod(tile.shape) for tile in tiles) / len(tiles)
+    count = max(round(SAMPLE_PIXELS / mean_pixels), FEWEST_SAMPLED)
+    return spread_over(tiles, count) if 2 * count < len(tiles) else tiles
+
+
+def _index(documents: Documents, pick: Pick | None) -> _Index:
     files = documents.files
     basis = files.state.images, files.state.excluded, files.reading
 
     def build() -> _Index:
         tiles = files.usable_tiles()
-        by_image = defaultdict(list)
+        readable, tiled = len({tile.image for tile in tiles}), any(tile.core != tile.padded for tile in tiles)
+        tiles, by_image = pick(tiles) if pick else tiles, defaultdict(list)
         for number, tile in enumerate(tiles):
             by_image[tile.image].append(number)
         images = tuple(image for image, numbers in enumerate(by_image.values()) for _ in numbers)
-        tiled = any(tile.core != tile.padded for tile in tiles)
-        return _Index(tiles, tuple(map(documents.key, tiles)), images, dict(by_image), tiled, basis)
+        return _Index(tiles, tuple(map(documents.key, tiles)), images, dict(by_image), readable, tiled, basis)
 
     workspace = files.workspace
     cutting = files.scale, files.state.feature_settings
-    key = *map(id, basis), *cutting, documents.prefix, workspace.watcher.version
+    key = *map(id, basis), *cutting, pick, documents.prefix, workspace.watcher.version
     return workspace.indexes.get(key, build)
 
 
 class TrainingData:
-    def __init__(self, documents: Documents, progress: Progress) -> None:
+    """Of all tiles, or of those that `pick` takes from them."""
+
+    def __init__(self, documents: Documents, progress: Progress, pick: Pick | None = None) -> None:
         self.documents, self._progress = documents, progress
-        self._index = _index(documents)
+        self._index = _index(documents, pick)
         self.tiles = self._index.tiles
         self.corpus = Corpus(
             keys=self._index.keys,
@@ -62,7 +79,7 @@ class TrainingData:
     def incomplete(self) -> bool:
         """Whether any image is missing or damaged."""
         files = self.documents.files
-        return len(self._index.by_image) < len(files.state.images) or bool(files.workspace.watcher.damaged)
+        return self._index.readable < len(files.state.images) or bool(files.workspace.watcher.damaged)
 
     def _load(self, numbers: Sequence[int]) -> Iterator[RegionTable]:
         return self.documents.tables([(self.tiles[n], self.corpus.keys[n]) for n in numbers], self._progress)

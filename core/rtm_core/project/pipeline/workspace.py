@@ -31,7 +31,7 @@ class Workspace:
         self.folder, self.passing = folder, passing
         self.watcher = FileWatcher(folder, by_content=not passing)
         self.disk = DiskCache(None if passing else folder)
-        self.prepared = Memory(max(128 if passing else 384, 48 * cores()) * MEGABYTE)
+        self.prepared = Memory(max(256 if passing else 384, 48 * cores()) * MEGABYTE)
         self.inferences = Memory((32 if passing else 128) * MEGABYTE)
         self.maps = Memory((256 if passing else 448) * MEGABYTE)
         self.guides = Memory((1 if passing else 128) * MEGABYTE)

@@ -98,6 +98,8 @@ class ModelRecord(Record):
     """The `State.teaching` that it learned from."""
     label_digests: tuple[str, ...] | None = None
     """The `Files.label_digests` that it learned from. Format 1 did not record them."""
+    sampled: bool = False
+    """Whether its topics were found in a first sample of the collection, and not trained since."""
     adopted: bool = False
     """Whether it is another project's, and has not been fitted again here."""
 
