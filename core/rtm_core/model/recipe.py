@@ -84,7 +84,7 @@ class Recipe(Settings):
 
     hard_labels: bool = False
     validate_features: bool = True
-    refine: Refinement | None = Refinement(rounds=8)
+    refine: Refinement | None = Refinement(rounds=12)
 
 
 _DEFAULT = {"plane_reach": 12.0}

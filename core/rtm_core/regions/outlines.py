@@ -22,7 +22,7 @@ _STAY = 0.25
 """In nats, for a pixel's present label. Without it, a small blob in one colour shrinks in every round."""
 _RIM_WEIGHT = 0.1
 """A pixel on an outline is a blend of both sides, and says little about either."""
-_OWN_SPREAD = 0.4
+_OWN_SPREAD = 0.3
 """The share of a label's covariance that is its own. The rest is pooled, or outlines would creep."""
 _LEAST_VARIANCE = 6.0
 _PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))

@@ -19,7 +19,7 @@ from rtm_core.regions.table import RegionTable
 _SMALLEST_VIEW = 200
 """An image with a shorter geometric-mean side is enlarged for the backbone, by up to four."""
 _PHOTOS = {"full_view": 340, "least_scale": 0.75, "middle_layer": 0.0}
-_FIELDS = {"full_view": _SMALLEST_VIEW, "least_scale": 0.75, "middle_layer": 1.0}
+_FIELDS = {"full_view": _SMALLEST_VIEW, "least_scale": 0.75, "middle_layer": 0.7}
 """How the backbone looks at a collection, which is saved with its model.
 
 An image with a longer side than "full_view" is shrunk towards that. Three quarters halves the work, and
