@@ -128,7 +128,7 @@ def run_tests(arguments):
 def run_app(arguments):
     """With no screen, `rtm open` runs the sample from the command line, which needs no Qt libraries."""
     install_system_packages(WINDOW_PACKAGES if has_screen() else [])
-    install("gui")
+    install("gui,formats")
     run(RTM, "open", *arguments)
 
 

@@ -5,6 +5,8 @@ MAX_PLANE_PIXELS = 2**36
 MAX_DECODED_PIXELS = 2**28
 """In a file that has to be decoded whole, such as a PNG or JPEG."""
 MAX_PLANES = 100_000
+MAX_PARTS = 20_000
+"""The series, scenes or wells of one file."""
 MAX_CHANNELS = 256
 MAX_TOPICS = 250
 MAX_CLASSES = 250

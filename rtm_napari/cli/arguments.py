@@ -26,6 +26,18 @@ Axes = Annotated[
     str | None,
     typer.Option("--axes", metavar="AXES", help="The axes of files that do not say, such as ZYX or CYX."),
 ]
+Join = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATTERN", help='Join files into stacks or channels by their names, such as "_z{z}_{c}".'
+    ),
+]
+Size = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE", help="The size of a pixel, in place of the files': 0.5um, or 0.5x0.5x2um for a stack."
+    ),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use the dask.distributed cluster at this address.")
 ]

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rtm_core import RtmError
-from rtm_napari.cli.arguments import Axes, Folder, Images, Names, Scheduler, Scores, Weights, open_project
+from rtm_napari.cli.arguments import (
+    Axes,
+    Folder,
+    Images,
+    Join,
+    Names,
+    Scheduler,
+    Scores,
+    Size,
+    Weights,
+    open_project,
+)
 from rtm_napari.cli.console import count, finish, print_notes, print_table, progress_bars, say
 from rtm_napari.cli.flags import flag, shown
 from rtm_napari.cli.status import print_changed
@@ -23,6 +34,8 @@ def init(
     folder: Folder,
     images: Images,
     axes: Axes = None,
+    join: Join = None,
+    pixel_size: Size = None,
     channels: Channels = None,
     scores: Scores = None,
     scheduler: Scheduler = None,
@@ -40,27 +53,29 @@ def init(
         _configure(project, channels, settings)
     else:
         project = Project.draft(folder, _channel_names(channels), **settings)
-    _add(project, images, axes, scores, scheduler)
+    _add(project, images, scores, scheduler, axes=axes, join=join, pixel_size=pixel_size)
 
 
 def add(
     folder: Folder,
     images: Images,
     axes: Axes = None,
+    join: Join = None,
+    pixel_size: Size = None,
     scores: Scores = None,
     scheduler: Scheduler = None,
     weights: Weights = None,
 ) -> None:
     """Add images to a project."""
-    _add(open_project(folder), images, axes, scores, scheduler)
+    _add(open_project(folder), images, scores, scheduler, axes=axes, join=join, pixel_size=pixel_size)
 
 
 def _add(
-    project: "Project", images: list[Path], axes: str | None, scores: Path | None, scheduler: str | None
+    project: "Project", images: list[Path], scores: Path | None, scheduler: str | None, **reading: Any
 ) -> None:
     print_changed(project)
     with progress_bars() as progress:
-        result = project.add_images(images, axes, progress)
+        result = project.add_images(images, progress=progress, **reading)
         if scores is not None:
             project.add_score_maps(scores)
         unreadable = project.prepare(progress, scheduler)
@@ -118,12 +133,18 @@ def exclude(
 def configure(
     folder: Folder,
     channels: Channels = None,
+    pixel_size: Size = None,
     scores: Scores = None,
     no_scores: Annotated[bool, typer.Option("--no-scores", help="Stop using score maps.")] = False,
     **settings: Any,
 ) -> None:
-    """Change a project's settings, and list them."""
+    """Change a project's settings, and list them.
+
+    `--pixel-size` is for all its images, and `--pixel-size file` goes back to the files' own.
+    """
     project = open_project(folder)
+    if pixel_size is not None:
+        project.set_pixel_size(pixel_size)
     _configure(project, channels, settings)
     if no_scores or scores is not None:
         project.add_score_maps(None if no_scores else scores)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rtm_core import RtmError
 from rtm_napari.cli.arguments import Folder, open_project
 from rtm_napari.cli.console import count, print_table, progress_bars, say
 
@@ -74,7 +75,8 @@ def status(
     if images:
         _print_images(project)
     for name in project.missing:
-        say(f"Missing: {project.path(name)}. Its labels are kept; `rtm relink` finds it again.")
+        path = project.workspace.watcher.lacking(project.state.images[name].file)
+        say(f"Missing: {path}. Its labels are kept; `rtm relink` finds it again.")
     print_changed(project)
     say(f"Next: {_ADVICE[next_step(project)]}")
 
@@ -86,12 +88,20 @@ def _print_images(project: "Project") -> None:
             name,
             "{} x {}".format(*entry.shape),
             entry.planes,
+            _pixel_size(project, name),
             labels.get(name, "-"),
             project.categories.get(name, "-"),
         )
         for name, entry in project.state.images.items()
     ]
-    print_table(["image", "size", "planes", "labels", "category"], rows)
+    print_table(["image", "size", "planes", "pixel size", "labels", "category"], rows)
+
+
+def _pixel_size(project: "Project", name: str) -> str:
+    try:
+        return str(project.source(name).size or "-")
+    except RtmError:
+        return "?"
 
 
 _ADVICE = {

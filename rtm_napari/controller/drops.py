@@ -1,7 +1,8 @@
-"""Opens a project folder that is dropped on the viewer. Every other drop is left to napari."""
+"""Opens what is dropped on the viewer, if it is a project or a microscope's file that no plugin reads."""
 
 from pathlib import Path
 
+from npe2 import PluginManager
 from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QMainWindow, QWidget
 
@@ -21,8 +22,21 @@ class ProjectDrops(QObject):
         if event.type() != QEvent.Type.Drop:
             return False
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        if len(paths) != 1 or not project_folder(paths[0]):
+        if len(paths) == 1 and project_folder(paths[0]):
+            self._opener.open(paths[0])
+        elif paths and all(map(_only_ours, paths)):
+            self._opener.add(paths)
+        else:
             return False
         event.accept()
-        self._opener.open(paths[0])
         return True
+
+
+def _only_ours(path: Path) -> bool:
+    """napari's own reader claims some of these suffixes, but loses their axes and pixel size, or fails."""
+    from rtm_core.images import SPECIAL_SUFFIXES
+
+    if not path.name.lower().endswith(SPECIAL_SUFFIXES):
+        return False
+    readers = PluginManager.instance().iter_compatible_readers([str(path)])
+    return all(reader.plugin_name == "napari" for reader in readers)

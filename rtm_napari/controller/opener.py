@@ -65,6 +65,14 @@ class Opener(QObject):
         """Begin a new project. `origin` is the path by which it is found again, or ""."""
         self.gather(_adding(paths), self._note_added, origin)
 
+    def start_joined(self, pattern: str) -> None:
+        """Begin a new project of the open one's files, joined by a pattern. The open one stays as it is."""
+        if project := self._controller.project:
+            folders = [project.folder / folder for folder in project.state.folders]
+            paths = [*filter(Path.is_dir, folders), *filter(Path.exists, map(project.path, project.images))]
+            origin = recent().get(project.folder, "")
+            self.gather(_adding(paths, join=pattern), self._note_added, origin)
+
     def add(self, paths: Sequence[Path]) -> None:
         self.gather(_adding(paths), self._note_added)
 
@@ -167,12 +175,12 @@ class Opener(QObject):
             self.open(Path(layer.metadata[SAMPLE_FOLDER_KEY]))
 
 
-def _adding(paths: Sequence[Path], only: Collection[Path] | None = None) -> Fill:
+def _adding(paths: Sequence[Path], only: Collection[Path] | None = None, join: str | None = None) -> Fill:
     """One answer serves a whole folder, so a second question means that its files cannot share one."""
 
     def add(project: Project, progress: Progress, answers: Answers) -> object:
         try:
-            return project.add_images(paths, answers[0] if answers else None, progress, only)
+            return project.add_images(paths, answers[0] if answers else None, progress, only, join)
         except AmbiguousAxes as error:
             if not answers:
                 raise

@@ -20,8 +20,11 @@ _SIDE = 2048
 
 def same_pixels(arrays: Sequence[Any], file: Path, axes: str | None, progress: Progress) -> bool:
     """Whether one array, or one for each channel, is all of a file as the project would read it."""
-    from rtm_core.images import ReadOptions, UnreadableImage, open_image
+    from rtm_core.images import ReadOptions, UnreadableImage, list_images, open_image
 
+    # A link would bring in the file's other series too.
+    if not file.exists() or len(list_images(file).images) != 1:
+        return False
     try:
         source = open_image(file, ReadOptions(axes=axes))
         stored = source.stored
@@ -42,6 +45,8 @@ def same_pixels(arrays: Sequence[Any], file: Path, axes: str | None, progress: P
             held = stored.read(
                 int(np.ravel_multi_index(position or (0,), source.plane_shape or (1,))), window
             )
+            if stored.raster.valid and not stored.raster.alpha:  # A mask band is no part of what is shown.
+                held = held[..., :-1]
             if not np.array_equal(shown.ravel(), held.ravel(), equal_nan=True):
                 return False
     except UnreadableImage:

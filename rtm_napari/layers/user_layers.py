@@ -26,6 +26,7 @@ from rtm_napari.widgets.text import plural
 
 if TYPE_CHECKING:
     from rtm_core import Project
+    from rtm_core.images import PixelSize
 
 CHANNELS, SEPARATE = "Channels of one image", "Separate images"
 
@@ -79,7 +80,7 @@ class Frozen:
     file: Path | None
     scale: tuple[float, ...]
     translate: tuple[float, ...]
-    unit: str
+    units: tuple[str, ...]
 
     @classmethod
     def of(cls, layers: list[Image]) -> Self:
@@ -91,7 +92,7 @@ class Frozen:
             Path(first.source.path) if len(paths) == 1 and first.source.path else None,
             tuple(first.scale),
             tuple(first.translate),
-            str(first.units[-1]),
+            tuple(map(str, first.units)),
         )
 
     def plan(self, answers: Sequence[str], progress: Progress) -> Callable[[Project, Progress], str]:
@@ -106,7 +107,7 @@ class Frozen:
 
     def _plan(self, chosen: str | None, progress: Progress) -> Callable[[Project, Progress], str]:
         if self.file and same_pixels(self.arrays, self.file, chosen, progress):
-            return partial(_link, self.file, chosen)
+            return partial(self._link, self.file, chosen)
         return partial(self._copy, self._axes(chosen))
 
     def _axes(self, chosen: str | None) -> str:
@@ -121,8 +122,7 @@ class Frozen:
         kept = [index for index, axis in enumerate(axes) if axis not in "CS"]
         scale, translate = ([values[index] for index in kept] for values in (self.scale, self.translate))
         options: dict[str, Any] = {"scale": scale, "translate": translate, "progress": progress}
-        if self.unit != "pixel":
-            options |= {"pixel_size": scale[-2:], "unit": self.unit}
+        options["size"] = self._size("".join(axes[index] for index in kept), kept)
         if len(self.arrays) == 1:
             return project.add_array(self.names[0], self.arrays[0], axes, **options)
         import dask.array
@@ -131,15 +131,32 @@ class Frozen:
         name = self.file.stem if self.file else "image"
         return project.add_array(name, data, f"C{axes}", channels=self.names, **options)
 
+    def _link(self, file: Path, axes: str | None, project: Project, progress: Progress) -> str:
+        from rtm_core.images import ReadOptions, open_image
 
-def _link(file: Path, axes: str | None, project: Project, progress: Progress) -> str:
-    added = project.add_images([file], axes, progress)
-    if added.skipped:
-        raise RtmError(next(iter(added.skipped.values())))
-    known = (
-        name for name in (*added.added, *project.images) if project.path(name).resolve() == file.resolve()
-    )
-    return next(known)
+        source = open_image(file, ReadOptions(axes=axes))
+        # The layer may have the channels as an axis of its own, and need not have those of length one.
+        forms = (source.stored.axes, source.stored.axes.replace("-", ""))
+        own = next(
+            (form for form in forms if len(form) == len(self.scale) + self.rgb), f"{source.plane_axes}YX"
+        )
+        size = self._size(own[: len(self.scale)], range(len(self.scale)))
+        added = project.add_images([file], axes, progress, join="", pixel_size=size)
+        if added.skipped:
+            raise RtmError(next(iter(added.skipped.values())))
+        first = source.path.resolve()
+        return next(name for name in (*added.added, *project.images) if project.path(name).resolve() == first)
+
+    def _size(self, axes: str, places: Sequence[int]) -> PixelSize | None:
+        """The scale, if it has a unit of length. `axes` name the last of these `places` in it."""
+        from rtm_core.images import PixelSize
+
+        named = dict(zip(axes[::-1], places[::-1], strict=False))
+        height, width, depth = (
+            (abs(self.scale[named[axis]]), self.units[named[axis]]) if axis in named else (None, None)
+            for axis in "YXZ"
+        )
+        return PixelSize.of(height, width, depth)
 
 
 def use_layers(controller: Controller, opener: Opener, parent: QWidget) -> None:

@@ -38,9 +38,9 @@ def test_messy_folder(tmp_path):
     make(tmp_path, *clutter, *images.values(), "p/project.json", "z.ome.zarr/zarr.json", "z.ome.zarr/0/t.png")
     note_exported(tmp_path / "out", [Exported("a.png")])
     left_out = LeftOut()
-    found = relative(find_images([make(tmp_path, "c.jp2", "sub/d.nd2")], left_out=left_out), tmp_path)
+    found = relative(find_images([make(tmp_path, "c.heic", "sub/d.oib")], left_out=left_out), tmp_path)
     listed = [note.partition(": ")[2].partition(". ")[0] for note in left_out.notes]
-    assert listed == ["c.jp2, d.nd2", "b_GT.bmp, x2_mask.png", "a.png."]
+    assert listed == ["c.heic, d.oib", "b_GT.bmp, x2_mask.png", "a.png."]
     assert found == {**images, "z": "z.ome.zarr"}
     assert list(found).index("x2") < list(found).index("x10")
 
@@ -54,8 +54,8 @@ def test_names_stay_unique_across_folders_and_additions(tmp_path):
 
 
 def test_files_from_a_shell_pattern_lose_their_clutter(tmp_path):
-    make(tmp_path, "a.png", "Thumbs.db", "._a.png", "notes.txt", "b.czi")
-    assert list(find_images(sorted(tmp_path.iterdir()))) == ["a", "b.czi"]
+    make(tmp_path, "a.png", "Thumbs.db", "._a.png", "notes.txt", "b.oib")
+    assert list(find_images(sorted(tmp_path.iterdir()))) == ["a", "b.oib"]
 
 
 def test_images_stay_images_in_a_folder_that_was_exported_to(tmp_path):

@@ -1,8 +1,10 @@
 """The same picture reads the same from every format and pixel form."""
 
 import pickle
+import struct
 import subprocess
 import sys
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from rtm_core.images.source import open_image
+from rtm_core.images.source import ReadOptions, open_image
 from rtm_core.images.window import Window
 
 RGB = np.random.default_rng(0).integers(0, 256, (48, 70, 3), np.uint8)
@@ -183,3 +185,93 @@ def test_pictures_need_no_heavy_module(tmp_path):
         subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.png"], text=True).strip()
         == "set()"
     )
+
+
+def test_plain_files_load_no_other_reader(tmp_path):
+    for suffix in ("png", "jpg", "tif"):
+        Image.fromarray(RGB).save(tmp_path / f"a.{suffix}")
+    code = (
+        "import sys; from rtm_core.images import list_images, open_image, raster;"
+        "[open_image(each).read() for each in list_images(sys.argv[1]).images.values()];"
+        "print({'rasterio', *raster.OPTIONAL_READERS} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("rows", [1, 2])
+def test_subsampled_ycbcr(tmp_path, rows, orientation):
+    ycc = np.asarray(Image.fromarray(SMOOTH).convert("YCbCr"))
+    luma = ycc[..., 0].reshape(48 // rows, rows, 35, 2).transpose(0, 2, 1, 3).reshape(48 // rows, 35, -1)
+    units = np.dstack([luma, ycc[::rows, ::2, 1:]]).tobytes()
+    tags = {
+        256: 70,
+        257: 48,
+        258: 8,
+        259: 1,
+        262: 6,
+        273: 8,
+        274: orientation,
+        277: 3,
+        278: 48,
+        279: len(units),
+    }
+    entries = [struct.pack("<HHII", code, 3, 1, value) for code, value in tags.items()]
+    entries.append(struct.pack("<HHIHH", 530, 3, 2, 2, rows))
+    directory = struct.pack("<H", len(entries)) + b"".join(entries) + bytes(4)
+    (tmp_path / "a.tif").write_bytes(b"II*\0" + struct.pack("<I", 8 + len(units)) + units + directory)
+    picture = Image.fromarray(SMOOTH)
+    picture.getexif()[274] = orientation
+    source, upright = open_image(tmp_path / "a.tif"), ImageOps.exif_transpose(picture)
+    np.testing.assert_allclose(source.read() * 255, upright, atol=5)
+
+
+def test_imagej_inverting_lookup_table_is_not_data(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", GREY, photometric="miniswhite", description="ImageJ=1.53t\n", metadata=None
+    )
+    assert_reads(tmp_path / "a.tif", GREY)
+    as_before = open_image(tmp_path / "a.tif", ReadOptions(inverted_luts=True))
+    np.testing.assert_allclose(as_before.read()[..., 0] * 255, 255 - GREY, atol=0.01)
+
+
+@pytest.mark.parametrize(("depth", "samples"), [(1, 1), (2, 1), (4, 1), (8, 1), (16, 1), (8, 3), (16, 3)])
+def test_a_transparent_value_at_any_depth(tmp_path, depth, samples):
+    levels = RGB[..., :samples].astype(np.uint32) >> max(8 - depth, 0)
+    levels[:9] = 1
+    values = levels * (257 if depth == 16 else 1)
+    bits = (values[..., None] >> np.arange(depth)[::-1] & 1).reshape(48, -1)
+    chunks = {
+        b"IHDR": struct.pack(">IIBBxxx", 70, 48, depth, samples - 1),
+        b"tRNS": values[0, 0].astype(">u2").tobytes(),
+        b"IDAT": zlib.compress(np.pad(np.packbits(bits, 1), ((0, 0), (1, 0))).tobytes()),
+        b"IEND": b"",
+    }
+    content = (
+        struct.pack(">I", len(d)) + n + d + struct.pack(">I", zlib.crc32(n + d)) for n, d in chunks.items()
+    )
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(content))
+    shown = levels * (255 / (2 ** min(depth, 8) - 1))
+    assert_reads(tmp_path / "a.png", np.where((levels == 1).all(-1, keepdims=True), np.nan, shown))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+@pytest.mark.parametrize("kind", ["minisblack", "miniswhite", "rgb", "separated"])
+def test_tiff_opacity_beside_any_colours(tmp_path, kind, dtype):
+    samples = {
+        "minisblack": GREY,
+        "miniswhite": 255 - GREY,
+        "rgb": RGB,
+        "separated": np.dstack([255 - RGB, 0 * GREY]),
+    }
+    alpha = np.where(np.arange(48)[:, None] < 9, 0, np.full_like(GREY, 255))
+    data = np.dstack([samples[kind], alpha]).astype(dtype) * np.array(1 if dtype == "u1" else 257, dtype)
+    tifffile.imwrite(tmp_path / "a.tif", data, photometric=kind, extrasamples=["unassalpha"])
+    expected = np.atleast_3d(GREY if kind.startswith("minis") else RGB)
+    assert_reads(tmp_path / "a.tif", np.where(alpha[..., None] == 0, np.nan, expected))
+
+
+def test_the_last_of_four_probabilities_is_not_opacity(tmp_path):
+    maps = np.eye(4, dtype=np.float32)[np.minimum(GREY // 20, 3)]
+    tifffile.imwrite(tmp_path / "a.tif", maps, photometric="rgb")
+    np.testing.assert_array_equal(open_image(tmp_path / "a.tif").read(), maps)

@@ -14,7 +14,7 @@ import tifffile
 import zarr
 from PIL import Image
 
-from rtm_core.images.formats import pictures, tiff
+from rtm_core.images.formats import pictures, tiff_pixels
 from rtm_core.images.raster import UnreadableImage
 from rtm_core.images.source import ReadOptions, open_image
 from rtm_core.images.window import Window
@@ -31,7 +31,7 @@ def test_huge_tiled_tiff_decodes_only_the_tiles_asked_for(tmp_path):
     tifffile.imwrite(
         tmp_path / "a.tif", tiles, shape=(20000, 20000), dtype="u1", tile=(512, 512), compression="zlib"
     )
-    with spy(tiff, "decode_segment") as decode:
+    with spy(tiff_pixels, "decode_segment") as decode:
         source = open_image(tmp_path / "a.tif")
         assert source.display()[0].shape == (20000, 20000)
         assert not source.read(0, Window(1024, 0, 2048, 20000)).any()
@@ -53,7 +53,7 @@ def test_huge_zarr_reads_only_the_chunks_asked_for(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "decoder"), [("png", (pictures, "_decode")), ("tif", (tiff, "decode_segment"))]
+    ("suffix", "decoder"), [("png", (pictures, "_decode")), ("tif", (tiff_pixels, "decode_segment"))]
 )
 def test_untiled_file_is_decoded_once_for_all_windows(tmp_path, suffix, decoder):
     path = tmp_path / f"a.{suffix}"

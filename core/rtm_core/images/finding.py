@@ -10,17 +10,25 @@ from pathlib import Path, PurePosixPath
 
 from rtm_core.errors import RtmError, some
 from rtm_core.images.inventory import INVENTORY, OVERLAYS, PROBABILITIES, exported_files
+from rtm_core.images.opening import SUFFIX_FORMATS, signed_format
 
+SPECIAL_SUFFIXES = tuple(SUFFIX_FORMATS)
+"""Of the formats that need the extra `formats`."""
+SHARED_SUFFIXES = (".map", ".rec", ".st", ".ali")
+"""MRC files have these, and so do files that are no images."""
 SUFFIXES = (
     *(".ome.tiff", ".ome.tif", ".ome.btf", ".ome.zarr"),
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp", ".gif"),
-    *(".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi", ".scn", ".qptiff", ".lsm", ".zarr"),
+    *(".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi", ".scn", ".qptiff", ".lsm", ".stk", ".zarr"),
+    *(".jp2", ".j2k", ".jpf", ".jpx", ".j2c"),
+    *SPECIAL_SUFFIXES,
 )
 ZARR_MARKERS = (".zattrs", ".zarray", ".zgroup", "zarr.json")
 CLUTTER_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 CLUTTER_SUFFIXES = (
     *(".db", ".ini", ".txt", ".md", ".csv", ".xlsx", ".json", ".geojson", ".xml", ".pdf", ".html", ".rtm"),
-    *(".tfw", ".pgw", ".jgw", ".prj"),
+    *(".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", ".j2w", ".bpw", ".gfw", ".wld", ".tab"),
+    *(".prj", ".msk", ".ovr", ".ome", ".lifext", ".mdoc"),
 )
 """Of files that lie among images and are known to be none. Any other file that is left out is named."""
 PROJECT_FOLDERS = ("labels", "cache", "model")
@@ -29,6 +37,8 @@ MASK_ENDING = re.compile(rf"[_\-. ]({MASK_WORDS})$", re.IGNORECASE)
 WINDOWS_DEVICE = re.compile(
     r"^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))", re.IGNORECASE
 )
+Found = tuple[Path, PurePosixPath]
+"""A file, and its path below the folder that was given."""
 
 
 @dataclass
@@ -39,6 +49,8 @@ class LeftOut:
     like_masks: list[Path] = field(default_factory=list)
     exported: list[Path] = field(default_factory=list)
     closed: list[Path] = field(default_factory=list)
+    aside: list[Path] = field(default_factory=list)
+    """Files, each with the title of one of its series added to its name."""
 
     @property
     def notes(self) -> list[str]:
@@ -47,6 +59,7 @@ class LeftOut:
             "as named like masks: {}. To use one as an image, give its own path.": self.like_masks,
             "as written by an export: {}.": self.exported,
             "as the folder may not be read: {}. Check its permissions.": self.closed,
+            "as a series that is a preview, a label or no image: {}.": self.aside,
         }
         return [
             "Left out, "
@@ -67,18 +80,21 @@ def find_images(
     Exported files are left out of folders, and so is `a_mask` where it lies beside `a`. They are added to
     `left_out`, with the files of other formats.
     """
-    return _found(paths, taken, lambda root: _images_below(root, left_out or LeftOut()))
+    return named(image_files(paths, left_out or LeftOut()), taken)
+
+
+def image_files(paths: Iterable[Path | str], left_out: LeftOut) -> list[Found]:
+    """The files of `find_images`, before they are named."""
+    return _found(paths, lambda root: _images_below(root, left_out))
 
 
 def find_files(folder: Path | str, left_out: LeftOut | None = None) -> dict[str, Path]:
     """As `find_images`, but with the masks: those beside images, and those exported to this very folder."""
-    return _found([folder], (), lambda root: _walk(root, left_out or LeftOut(), own_masks=True))
+    return named(_found([folder], lambda root: _walk(root, left_out or LeftOut(), own_masks=True)), ())
 
 
-def _found(
-    paths: Iterable[Path | str], taken: Collection[str], below: Callable[[Path], Iterable[Path]]
-) -> dict[str, Path]:
-    found: dict[Path, tuple[Path, PurePosixPath]] = {}
+def _found(paths: Iterable[Path | str], below: Callable[[Path], Iterable[Path]]) -> list[Found]:
+    found: dict[Path, Found] = {}
     for text in paths:
         given = Path(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 (links keep their names)
         if not given.exists():
@@ -89,7 +105,7 @@ def _found(
             files = [] if _is_clutter(given) else [(given, Path(given.name))]
         for path, relative in files:
             found.setdefault(path.resolve(), (path, PurePosixPath(relative.as_posix())))
-    return _named(list(found.values()), taken)
+    return list(found.values())
 
 
 def printable(name: Path | str) -> str:
@@ -119,8 +135,18 @@ def folded(name: str) -> str:
 
 def _is_clutter(path: Path) -> bool:
     return path.is_file() and (
-        path.name.startswith(("._", ".DS_")) or path.suffix.lower() in CLUTTER_SUFFIXES
+        path.name.startswith(("._", ".DS_", "DICOMDIR")) or path.suffix.lower() in CLUTTER_SUFFIXES
     )
+
+
+def _is_image(path: Path) -> bool:
+    """By its suffix, or by its first bytes where that tells nothing: DICOM files often have none."""
+    if stem(path.name) != path.name and path.suffix.lower() not in SHARED_SUFFIXES:
+        return True
+    try:
+        return path.is_file() and not _is_clutter(path) and signed_format(path) in ("dicom", "mrc")
+    except OSError:
+        return False
 
 
 def _images_below(root: Path, left_out: LeftOut) -> Iterator[Path]:
@@ -152,7 +178,7 @@ def _walk(root: Path, left_out: LeftOut, own_masks: bool) -> Iterator[Path]:
         folders[:] = [name for name in visible if not is_zarr(folder / name)]
         yield from (folder / name for name in visible if name not in folders)
         for path in (folder / name for name in files if not name.startswith(".")):
-            if stem(path.name) == path.name:
+            if not _is_image(path):
                 if not _is_clutter(path):
                     left_out.unread.append(path)
             elif path not in exported:
@@ -161,14 +187,15 @@ def _walk(root: Path, left_out: LeftOut, own_masks: bool) -> Iterator[Path]:
                 left_out.exported.append(path)
 
 
-def _named(files: list[tuple[Path, PurePosixPath]], taken: Collection[str]) -> dict[str, Path]:
+def named(files: list[Found], taken: Collection[str]) -> dict[str, Path]:
+    """The files in the same order, by names that differ from one another and from those `taken`."""
     used = {folded(name) for name in taken}
     choices = [
         [safe_name(name) for name in (stem(str(rel)), str(rel), f"{_above(path, rel)}/{stem(str(rel))}")]
         for path, rel in files
     ]
     counts = [Counter(folded(names[rank]) for names in choices) for rank in range(3)]
-    named = {}
+    by_name = {}
     for (path, _), names in zip(files, choices, strict=True):
         unique = (n for n, count in zip(names, counts, strict=True) if count[folded(n)] == 1)
         name = next((n for n in unique if folded(n) not in used), None)
@@ -177,8 +204,8 @@ def _named(files: list[tuple[Path, PurePosixPath]], taken: Collection[str]) -> d
             name = names[1] if number == 1 else f"{names[1]} ({number})"
             number += 1
         used.add(folded(name))
-        named[name] = path
-    return named
+        by_name[name] = path
+    return by_name
 
 
 def _above(path: Path, relative: PurePosixPath) -> str:

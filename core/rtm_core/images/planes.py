@@ -2,37 +2,22 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.images.axes import resolve_axes
-from rtm_core.images.formats.pictures import open_picture
-from rtm_core.images.raster import Calibration, Raster, UnreadableImage, decoding
+from rtm_core.images.opening import open_raster
+from rtm_core.images.raster import TURNS, Calibration, Raster, UnreadableImage, decoding
 from rtm_core.images.window import Window
 from rtm_core.limits import MAX_CHANNELS, MAX_PLANE_PIXELS, MAX_PLANES
 
+__all__ = ["GREY", "RGB", "Planes", "open_raster"]
+
 GREY = ("grey",)
 RGB = ("red", "green", "blue")
-TURNS = {2: (0, 0, 1), 3: (0, 1, 1), 4: (0, 1, 0), 5: (1, 0, 0), 6: (1, 0, 1), 7: (1, 1, 1), 8: (1, 1, 0)}
-"""For each EXIF orientation: whether to transpose, then to reverse the rows, and the columns."""
-
-
-def open_raster(path: Path, indices: bool = False) -> Raster:
-    """Read the header. A file's first bytes tell its format, whatever its suffix."""
-    with decoding(path):
-        if path.is_dir():
-            from rtm_core.images.formats.ome_zarr import open_zarr
-
-            return open_zarr(path)
-        with path.open("rb") as file:
-            signature = file.read(4)
-        if signature.startswith((b"II", b"MM")):
-            from rtm_core.images.formats.tiff import open_tiff
-
-            return open_tiff(path, indices)
-        return open_picture(path, signature, indices)
+HUGE = 1e30
+"""No measurement is this large. A marker beyond it is the type's extreme, rounded when it was printed."""
 
 
 class Planes:
@@ -50,8 +35,10 @@ class Planes:
         self.plane_shape = tuple(int(stored[i]) for i in self._plane_axes)
         self.plane_axes = "".join(self.axes[i] for i in self._plane_axes)
         opacity = raster.alpha or (raster.alpha_tag and "S" in (axes or "").upper())
-        self.alpha = opacity and "S" in self.axes and "C" not in self.axes
-        count = math.prod(stored[i] for i in self._channel_axes) - self.alpha
+        self._opacity = opacity and "S" in self.axes and "C" not in self.axes
+        self.alpha = self._opacity or raster.valid is not None
+        """Whether `read` gives one more channel, which is 0 where there is no data."""
+        count = math.prod(stored[i] for i in self._channel_axes) - self._opacity
         self._check_limits(count)
         self.channels = _channel_names(raster.channels, count)
 
@@ -70,7 +57,7 @@ class Planes:
     @property
     def calibration(self) -> Calibration:
         stored = self.raster.calibration
-        if self._transposed and stored.pixel_size:
+        if self._transposed and stored.pixel_size and not stored.transform:
             return replace(stored, pixel_size=stored.pixel_size[::-1])
         return stored
 
@@ -88,7 +75,12 @@ class Planes:
         with decoding(self.raster.path):
             order = self._sides + self._channel_axes
             pixels = np.moveaxis(self.raster.read(level, tuple(box)), order, range(len(order)))
-            pixels = pixels.reshape(*window.shape, len(self.channels) + self.alpha)
+            pixels = pixels.reshape(*window.shape, len(self.channels) + self._opacity)
+            if self.raster.valid:
+                valid = self.raster.valid(level, *(box[self.axes.index(axis)] for axis in "YX"))
+                shown = valid.T if self._transposed else valid
+                last = pixels[..., -1] * shown if self._opacity else shown.astype(pixels.dtype)
+                pixels = np.dstack([pixels[..., : len(self.channels)], last])
         return np.flip(pixels, tuple(axis for axis in (0, 1) if self._reversed[axis]))
 
     def missing(self, pixels: Array, channels: list[int]) -> Array | None:
@@ -96,11 +88,33 @@ class Planes:
         marks = []
         if self.alpha:
             marks.append(pixels[..., -1] == 0)
-        if self.raster.no_data is not None:
-            marks.append((pixels[..., : len(self.channels)] == self.raster.no_data).all(-1))
+        if self.raster.no_data:
+            marks.append(self._marked(pixels, channels))
         if pixels.dtype.kind == "f":
             marks.append(~np.isfinite(pixels[..., channels]).all(-1))
         return np.logical_or.reduce(marks) if marks else None
+
+    def _marked(self, pixels: Array, channels: list[int]) -> Array:
+        """0 and 8-bit values also occur in data, as in pure red, so they count only in all channels at once.
+
+        Any other marker, such as -9999, spoils the pixel wherever it is found.
+        """
+        count, stated = len(self.channels), self.raster.no_data
+        markers = stated * count if len(stated) == 1 else stated[:count]
+        found = {i: _equals(pixels[..., i], marker) for i, marker in enumerate(markers) if marker is not None}
+        marked = np.logical_and.reduce(list(found.values())) if found else np.zeros(pixels.shape[:-1], bool)
+        for channel in channels or range(count):
+            if channel in found and markers[channel] and pixels.itemsize > 1:
+                marked |= found[channel]
+        return marked
+
+
+def _equals(values: Array, marker: float) -> Array:
+    if values.dtype.kind != "f":
+        return values == marker
+    if abs(marker) > HUGE:
+        return values > np.float64(HUGE) if marker > 0 else values < np.float64(-HUGE)
+    return np.abs(values - marker) <= abs(marker) * 2 * np.finfo(np.float32).eps
 
 
 def _channel_names(stated: tuple[str, ...], count: int) -> tuple[str, ...]:

@@ -2,20 +2,25 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images import intensity, viewing
 from rtm_core.images.axes import AmbiguousAxes
 from rtm_core.images.intensity import Range, Ranges
-from rtm_core.images.planes import GREY, RGB, Planes, open_raster
+from rtm_core.images.location import Location
+from rtm_core.images.opening import located, open_raster
+from rtm_core.images.planes import GREY, RGB, Planes
 from rtm_core.images.raster import UnreadableImage
 from rtm_core.images.scaling import Scale, scale_of
+from rtm_core.images.units import PixelSize, converted
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
 from rtm_core.settings import Settings
@@ -35,14 +40,19 @@ class ReadOptions(Settings):
     """The names or numbers of the channels to read, in this order; None for all."""
     ranges: Ranges = {}  # noqa: RUF012 (pydantic copies defaults)
     """From `choose_ranges`. Each image is read by itself and these alone: see `scaling.py`."""
+    pixel_size: PixelSize | None = None
+    """In place of the file's. Without a spacing, the file's spacing stands."""
+    inverted_luts: bool = False
+    """Whether ImageJ's inverting lookup table inverts the values, as for models that learned it so."""
 
 
 class ImageSource:
-    """One image file. It keeps no pixels and no open file, and any thread may read from it."""
+    """One image. It keeps no pixels and no open file, and any thread may read from it."""
 
-    def __init__(self, stored: Planes, options: ReadOptions) -> None:
+    def __init__(self, stored: Planes, options: ReadOptions, location: Location) -> None:
         self.stored = stored
         self.options = options
+        self.location = location
         self.path = stored.raster.path
         self.shape = stored.shapes[0]
         self.plane_shape = stored.plane_shape
@@ -55,11 +65,41 @@ class ImageSource:
         self._picks = [self._channel_index(name) for name in self.channels]
         self.is_picture = len(self.channels) == 1 or self.channels == RGB
         self.calibration = stored.calibration
+        if size := options.pixel_size:
+            spacing = size.spacing or converted(
+                self.calibration.plane_spacing, self.calibration.unit, size.unit
+            )
+            self.calibration = replace(
+                self.calibration,
+                pixel_size=(size.height, size.width),
+                unit=size.unit,
+                plane_spacing=spacing,
+                ground_areas=None,
+            )
         self.pixel_size = self.calibration.pixel_size
         self.unit = self.calibration.unit
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open_image, (self.path, self.options)
+        return open_image, (self.location, self.options)
+
+    @property
+    def size(self) -> PixelSize | None:
+        """`pixel_size`, `unit` and the spacing of planes as one value, which prints as users type it."""
+        if not (self.pixel_size and self.unit):
+            return None
+        spacing = self.calibration.plane_spacing if "Z" in self.plane_axes else None
+        return PixelSize(width=self.pixel_size[1], height=self.pixel_size[0], unit=self.unit, spacing=spacing)
+
+    def pixel_areas(self, rows: ArrayLike, columns: ArrayLike) -> Array | None:
+        """The true area in `unit`² of the pixels at these indices, which broadcast and may be fractions.
+
+        It is the same everywhere, except on a map. None if the pixel size is not known.
+        """
+        rows, columns = np.asarray(rows), np.asarray(columns)
+        if self.calibration.ground_areas:
+            return self.calibration.ground_areas(rows, columns)
+        shape = np.broadcast_shapes(rows.shape, columns.shape)
+        return np.broadcast_to(math.prod(self.pixel_size), shape) if self.pixel_size else None
 
     def _channel_name(self, chosen: str) -> str:
         """A channel is chosen by its name, or else by its number, from 1."""
@@ -116,10 +156,15 @@ class ImageSource:
         return viewing.pyramid(self)
 
 
-def open_image(path: Path | str, options: ReadOptions | None = None) -> ImageSource:
-    """Read the header. Raises `UnreadableImage` or `AmbiguousAxes`."""
+def open_image(path: Path | str | Location, options: ReadOptions | None = None) -> ImageSource:
+    """Read the header. Raises `UnreadableImage` or `AmbiguousAxes`.
+
+    Of a file that holds several images this is the first. `list_images` gives the location of each.
+    """
     options = options or ReadOptions()
-    return ImageSource(Planes(open_raster(Path(path)), options.axes), options)
+    location = path if isinstance(path, Location) else located(Path(path))
+    raster = open_raster(location, inverted_luts=options.inverted_luts)
+    return ImageSource(Planes(raster, options.axes), options, location)
 
 
 def choose_ranges(

@@ -70,7 +70,7 @@ def _overview(source: Viewable, plane: int, level: int) -> Array:
     """A whole level thinned to a size that can be kept, since making it reads every tile."""
     shape = source.stored.shapes[level]
     with decoding(source.stored.raster.path):
-        key = stamp(source.stored.raster.path), source.stored.axes, plane, level
+        key = stamp(source.stored.raster.path), source.stored.raster.key, source.stored.axes, plane, level
     return recent(key, lambda: _thinned(source, plane, level, Window.whole(shape), _overview_step(shape)))
 
 

@@ -11,6 +11,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QMenu, QWidget
 from superqt import QElidingLabel
 
+from rtm_core import RtmError
 from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.opener import Opener
 from rtm_napari.layers import exclusion, user_layers
@@ -22,6 +23,13 @@ from rtm_napari.widgets import dialogs
 from rtm_napari.widgets.controls import action, button, enable, explain, menu_button, row
 from rtm_napari.widgets.step import Step
 from rtm_napari.widgets.text import plain_label
+
+if TYPE_CHECKING:
+    from rtm_core.images import PixelSize
+    from rtm_core.project import Snapshot
+
+ALL_IMAGES, THIS_IMAGE = "All images", "This image"
+_CHANNEL, _SIZE_CHANNEL = "category", "shown pixel size"
 
 
 class ImagesPanel(Step):
@@ -71,7 +79,9 @@ class ImagesPanel(Step):
         self.chooser.activated.connect(self._choose)
         explain(self.chooser, "The open image.")
         self.counter = plain_label(wrap=False)
-        self.more, self.menu = menu_button("More", "Add or remove images, choose channels, exclude an area.")
+        self.more, self.menu = menu_button(
+            "More", "Add or remove images, set pixel size or channels, exclude."
+        )
         self._fill_menu(self.menu)
         for control in (self.previous, self.next):
             control.setFixedWidth(30)
@@ -85,8 +95,17 @@ class ImagesPanel(Step):
         action(menu, "Add a folder…", "Add the images in a folder and its subfolders.", self._add_folder)
         action(menu, "Add files…", "Add single images.", self._add_files)
         self._add_layers = action(menu, "Add open layers", "Add the images open in napari.", self._use_layers)
+        action(
+            menu,
+            "Join files by name…",
+            "Make stacks or channels of these files, in a new project.",
+            self._join,
+        )
         action(menu, "Remove this image", "Take it out of the project. Its file stays.", self._remove)
         menu.addSeparator()
+        action(
+            menu, "Pixel size…", "See or set how large a pixel is, for areas and scale.", self._set_pixel_size
+        )
         self._channels = action(
             menu, "Choose channels…", "Use only some of the channels.", self._choose_channels
         )
@@ -160,6 +179,43 @@ class ImagesPanel(Step):
             self._controller.edit(lambda project: project.remove_images([name]))
             self._controller.noted.emit(f"Removed {name}. Undo brings it back with its labels.")
 
+    def _join(self) -> None:
+        project, name = self._controller.project, self._controller.image
+        if project is None or name is None:
+            return
+        question = (
+            "In this name, put {z} for the plane's number, {t} for the time's and {c} for the channel. "
+            "Delete what differs between images, or put * for it."
+        )
+        if pattern := dialogs.text(self, question, project.state.reading.join or project.path(name).name):
+            self._opener.start_joined(pattern)
+
+    def _set_pixel_size(self) -> None:
+        if (name := self._controller.image) is None:
+            return
+
+        def ask(present: PixelSize | None) -> None:
+            question = (
+                f"The size of a pixel in {name}, such as 0.5 µm. For a stack, width × height × spacing, "
+                "such as 0.5 x 0.5 x 2 um. Leave it empty for the file's own."
+            )
+            text = dialogs.text(self, question, str(present or ""))
+            if text is None:
+                return
+            scope: str | None = THIS_IMAGE
+            if len(self._names) > 1:
+                scope = dialogs.choice(self, "Which images is it for?", [ALL_IMAGES, THIS_IMAGE])
+            # What is shown is rounded, so if it was not changed the exact size stands.
+            unchanged = text == str(present)
+            if scope == ALL_IMAGES or (scope and not unchanged):
+                size = present if unchanged else text.strip() or None
+                names = [name] if scope == THIS_IMAGE else None
+                self._controller.change(
+                    "Setting the pixel size", lambda project, _: project.set_pixel_size(size, names)
+                )
+
+        self._controller.run("pixel size", lambda snapshot, _: snapshot.source(name).size, ask, urgent=True)
+
     def _choose_channels(self) -> None:
         if (name := self._controller.image) is None:
             return
@@ -197,21 +253,40 @@ class ImagesPanel(Step):
         self._banner.set_task()
 
 
-if TYPE_CHECKING:
-    from rtm_core.project import Snapshot
-
-_CHANNEL = "category"
-
-
 class ImageFacts(QElidingLabel):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._controller, self._predicted = controller, ""
+        self._controller, self._predicted, self._size = controller, "", ""
+        self._sized: object = None
         self.setTextFormat(Qt.TextFormat.PlainText)
-        explain(self, "What is known of the open image as a whole. Step 4's More menu changes it.")
+        explain(self, "What is known of the open image as a whole. The More menus change it.")
         controller.labels_changed.connect(self._refresh)
         controller.image_changed.connect(self._predict)
         controller.model_changed.connect(self._predict)
+        controller.image_changed.connect(self._measure)
+        controller.project_changed.connect(self._measure)
+
+    def _measure(self) -> None:
+        project, name = self._controller.project, self._controller.image or ""
+        entry = project.state.images.get(name) if project else None
+        if entry == self._sized:
+            return
+        self._sized = entry
+        self._controller.cancel(_SIZE_CHANNEL)
+        self._show_size(None)
+
+        def measure(snapshot: Snapshot, _: object) -> PixelSize | None:
+            try:
+                return snapshot.source(name).size
+            except RtmError:  # reported when the image is drawn
+                return None
+
+        if entry:
+            self._controller.run(_SIZE_CHANNEL, measure, self._show_size)
+
+    def _show_size(self, size: PixelSize | None) -> None:
+        self._size = f"pixel: {size}" if size else ""
+        self._refresh()
 
     def _predict(self) -> None:
         controller = self._controller
@@ -239,4 +314,4 @@ class ImageFacts(QElidingLabel):
             facts.append(f"category: {project.categories[name]}")
         elif self._predicted:
             facts.append(f"predicted category: {self._predicted}")
-        self.setText(", ".join(facts))
+        self.setText(", ".join(filter(None, [*facts, self._size])))

@@ -1,1 +1,1 @@
-"""One file for each format: each gives a `Raster`."""
+"""One file for each format. Its `read_header` gives a `Raster`, and its `list_parts` the images of a file."""

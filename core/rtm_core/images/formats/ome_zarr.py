@@ -1,16 +1,62 @@
-"""OME-Zarr images, and bare Zarr arrays."""
+"""OME-Zarr images and plates, and bare Zarr arrays."""
 
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import zarr
 
 from rtm_core.arrays import Array
-from rtm_core.images.raster import Box, Calibration, Raster, UnreadableImage, check_decodable
-from rtm_core.images.units import unit_symbol
+from rtm_core.images.formats.ome_tiff import ASIDE
+from rtm_core.images.location import Location, Part, beside
+from rtm_core.images.raster import Box, Calibration, Raster, UnreadableImage, check_decodable, check_parts
 
 
-def open_zarr(path: Path) -> Raster:
+def list_parts(path: Path) -> list[Part]:
+    """The fields of a plate or a well, or the series of bioformats2raw. Each is located by its own folder."""
+    node: Any = zarr.open(path, mode="r")
+    attributes = _attributes(node)
+    if "plate" in attributes:
+        check_parts(path, len(wells := attributes["plate"]["wells"]))
+        parts = []
+        for well in wells:
+            fields = list_parts(_inside(path, well["path"]))
+            name = well["path"].replace("/", "")
+            parts += [
+                Part(f.location, f"{name} field {f.title}" if len(fields) > 1 else name) for f in fields
+            ]
+        return parts
+    if "well" in attributes:
+        return [
+            Part(Location(_inside(path, one["path"])), one["path"]) for one in attributes["well"]["images"]
+        ]
+    if isinstance(node, zarr.Array) or "multiscales" in attributes:
+        return [Part(Location(path))]
+    groups = sorted((key for key in node.group_keys() if key.isdecimal()), key=int)
+    if len(groups) < 2:
+        return [Part(Location(path))]
+    names = dict(enumerate(_series_names(path / "OME" / "METADATA.ome.xml")))
+    titles = {key: names.get(int(key), "") for key in groups}
+    return [Part(Location(path / key), title, bool(ASIDE.search(title))) for key, title in titles.items()]
+
+
+def _inside(path: Path, name: str) -> Path:
+    folder = beside(path / "zarr.json", name)
+    if path not in folder.parents:
+        raise ValueError(f"{name} is not inside it")
+    return folder
+
+
+def _series_names(path: Path) -> list[str]:
+    return (
+        [image.get("Name", "") for image in ElementTree.parse(path).findall("{*}Image")]
+        if path.is_file()
+        else []
+    )
+
+
+def read_header(location: Location, indices: bool) -> Raster:
+    path = location.path
     node: Any = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
         return _raster(path, [node], "Q" * node.ndim)
@@ -26,6 +72,9 @@ def open_zarr(path: Path) -> Raster:
         for axis in pyramid.get("axes", "tczyx"[-levels[0].ndim :])
     ]
     axes = "".join("C" if axis.get("type") == "channel" else axis["name"][0].upper() for axis in described)
+    # A level that halves Z has other planes than the image, so it cannot stand in for any of them.
+    others = [place for place, axis in enumerate(axes) if axis not in "YX"]
+    levels = [level for level in levels if all(level.shape[i] == levels[0].shape[i] for i in others)]
     channels = tuple(channel.get("label", "") for channel in attributes.get("omero", {}).get("channels", ()))
     return _raster(path, levels, axes, channels=channels, calibration=_calibration(pyramid, axes, described))
 
@@ -52,7 +101,6 @@ def _calibration(pyramid: dict[str, Any], axes: str, described: list[dict[str, A
         for transformation in owner.get("coordinateTransformations", ()):
             for axis, factor in zip(axes, transformation.get("scale", ()), strict=False):
                 sizes[axis] *= factor
-    unit = unit_symbol(described[axes.index("X")].get("unit"))
-    if unit is None and sizes["Y"] == sizes["X"] == 1:
-        return Calibration()
-    return Calibration((sizes["Y"], sizes["X"]), unit, sizes.get("Z"))
+    units = {axis: own.get("unit") for axis, own in zip(axes, described, strict=True)}
+    height, width, depth = ((sizes.get(axis), units.get(axis)) for axis in "YXZ")
+    return Calibration.of(height, width, depth)

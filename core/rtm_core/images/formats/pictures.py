@@ -11,25 +11,32 @@ from PIL.ImageFile import ImageFile
 
 from rtm_core.arrays import Array
 from rtm_core.images.decoded import recent, stamp
+from rtm_core.images.formats.sidecars import with_geography
+from rtm_core.images.location import Location
 from rtm_core.images.raster import Box, Raster, UnreadableImage, check_decodable, whole_box
 
 SIGNATURES = {b"\x89PNG": "Png", b"\xff\xd8\xff": "Jpeg", b"BM": "Bmp", b"RIFF": "WebP", b"GIF8": "Gif"}
 ORIENTATION_TAG = 274
 
 
-def open_picture(path: Path, signature: bytes, indices: bool) -> Raster:
+def read_header(location: Location, indices: bool) -> Raster:
     """With `indices`, a palette image gives its indices rather than its colours."""
+    return with_geography(_raster(location.path, indices), location)
+
+
+def _raster(path: Path, indices: bool) -> Raster:
+    with path.open("rb") as file:
+        signature = file.read(4)
     kind = next((kind for start, kind in SIGNATURES.items() if signature.startswith(start)), None)
     if kind is None:
-        raise UnreadableImage(
-            f"{path} is damaged, or is not a PNG, JPEG, BMP, WebP, GIF or TIFF. Replace or convert it."
-        )
+        raise UnreadableImage(f"{path} is damaged, or in a format that is not read. Replace or convert it.")
     with _open(path, kind) as image:
         check_decodable(path, (image.height, image.width))
         mode = _mode(image, indices)
         wide = kind == "Png" and ";16" in str(image.tile[0].args)
         shape = (image.height, image.width, Image.getmodebands(mode))
-        decode = partial(_decode_wide_png, path, shape) if wide else partial(_decode, path, kind, mode)
+        by_libpng = wide or (kind == "Png" and image.mode in ("1", "L") and image.has_transparency_data)
+        decode = partial(_decode_png, path, shape) if by_libpng else partial(_decode, path, kind, mode)
 
         def read(level: int, box: Box) -> Array:
             if box == whole_box(shape):
@@ -74,8 +81,8 @@ def _decode(path: Path, kind: str, mode: str) -> Array:
         return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
-def _decode_wide_png(path: Path, shape: tuple[int, int, int]) -> Array:
-    """Pillow keeps only the high byte of 16-bit colour."""
+def _decode_png(path: Path, shape: tuple[int, int, int]) -> Array:
+    """Pillow keeps only the high byte of 16-bit colour, and misses a transparent grey below 8 bits."""
     from imagecodecs import png_decode
 
     pixels = np.atleast_3d(png_decode(path.read_bytes()))

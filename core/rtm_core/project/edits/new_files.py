@@ -24,6 +24,7 @@ def unseen(files: Files, others: Iterable[Path]) -> dict[Path, list[Path]]:
     home, state = files.workspace.folder, files.state
     known = {file.path for entry in state.images.values() for file in (entry.file, entry.scores) if file}
     known.update(state.imported)
+    known.update(f"{e.file.path}/../{name}" for e in state.images.values() for name in e.file.others)
     known.update(
         os.path.normpath(f"{folder}/{name}") for folder, seen in state.folders.items() for name in seen
     )

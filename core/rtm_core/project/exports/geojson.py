@@ -1,6 +1,8 @@
 """Outlines as GeoJSON, with the properties that QuPath imports and the CRS that a GIS reads."""
 
+import itertools
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +18,9 @@ from rtm_core.images.source import ImageSource
 from rtm_core.objects import outlines
 from rtm_core.objects.connected import Object
 from rtm_core.project.storage.legend_items import LegendItem
+
+PIECES = 32
+"""Across an image. Within each, the ground under a pixel varies so evenly that its centre stands for it."""
 
 
 @contextmanager
@@ -36,8 +41,10 @@ def outline_writer(
 
 def _header(source: ImageSource) -> dict[str, Any]:
     header: dict[str, Any] = {"type": "FeatureCollection"}
-    if source.calibration.transform and (epsg := source.calibration.epsg):
-        header["crs"] = {"type": "name", "properties": {"name": f"urn:ogc:def:crs:EPSG::{epsg}"}}
+    if crs := source.calibration.crs:
+        # GDAL, and so QGIS and geopandas, take WKT where there is no code.
+        name = f"urn:ogc:def:crs:EPSG::{epsg}" if (epsg := source.calibration.epsg) else crs
+        header["crs"] = {"type": "name", "properties": {"name": name}}
     if size := source.pixel_size:
         header["pixel_size"] = {"height": size[0], "width": size[1], "unit": source.unit}
     return header
@@ -45,6 +52,7 @@ def _header(source: ImageSource) -> dict[str, Any]:
 
 def _feature(source: ImageSource, kind: LegendItem, number: int, plane: int, item: Object) -> dict[str, Any]:
     polygon = outlines.join(item.pieces)
+    pixel_area = _mean_pixel_area(source, polygon)
     if transform := source.calibration.transform:
         a, b, c, d, e, f = transform
         polygon = affine_transform(polygon, (a, b, d, e, c, f))
@@ -52,16 +60,30 @@ def _feature(source: ImageSource, kind: LegendItem, number: int, plane: int, ite
     coordinates = [(ring if transform else ring.astype(int)).tolist() for ring in rings]
     geometry: dict[str, Any] = {"type": "Polygon", "coordinates": coordinates}
     measurements: dict[str, float] = {"object": number, "pixels": item.pixels}
-    if source.pixel_size and source.unit:
-        measurements[f"area {source.unit}²"] = item.pixels * source.pixel_size[0] * source.pixel_size[1]
+    if pixel_area:
+        measurements[f"area {source.unit}²"] = item.pixels * pixel_area
     if source.plane_shape:
         geometry["plane"], measurements["plane"] = _qupath_plane(source, plane), plane
     properties = {
+        "class": kind.title,
         "objectType": "annotation",
         "classification": {"name": kind.title, "color": rgb(kind.color)},
         "measurements": measurements,
     }
     return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def _mean_pixel_area(source: ImageSource, polygon: shapely.Polygon) -> float | None:
+    """On a map it varies, so it is taken at the centre of each piece of the polygon, cut into a grid."""
+    if not source.calibration.ground_areas:
+        return source.pixel_size and math.prod(source.pixel_size)
+    left, top, right, bottom = polygon.bounds
+    side = max(max(source.shape) / PIECES, 1)
+    corners = itertools.product(np.arange(left, right, side), np.arange(top, bottom, side))
+    pieces = [shapely.clip_by_rect(polygon, x, y, x + side, y + side) for x, y in corners]
+    pieces = [piece for piece in pieces if piece.area]
+    columns, rows = shapely.get_coordinates(shapely.centroid(pieces)).T - 0.5
+    return float(np.average(source.calibration.ground_areas(rows, columns), weights=shapely.area(pieces)))
 
 
 def _qupath_plane(source: ImageSource, plane: int) -> dict[str, int]:

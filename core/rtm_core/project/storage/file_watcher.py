@@ -3,13 +3,21 @@
 import hashlib
 import os
 import stat
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from rtm_core.errors import RtmError
 from rtm_core.images.axes import AmbiguousAxes
 from rtm_core.images.finding import is_zarr, printable
+from rtm_core.images.location import FIRST, UNSTATED, Location
+from rtm_core.images.opening import located
+from rtm_core.images.planes import RGB
 from rtm_core.images.source import ImageSource, ReadOptions, open_image
+from rtm_core.images.units import PixelSize
+from rtm_core.images.window import Window
 from rtm_core.memory import Memory, one
 from rtm_core.numerics import spread
 from rtm_core.project.storage.blobs import digest
@@ -20,6 +28,7 @@ HASHED_BYTES = 2**30
 SAMPLED_BLOCKS, BLOCK_BYTES = 64, 2**14
 SAMPLED = "~"
 """Starts the digest of such a file."""
+FEW_FILES = 16
 OPEN_SOURCES = 4096
 """Sources hold only headers."""
 
@@ -38,13 +47,19 @@ def storable_path(path: Path, folder: Path) -> str:
     return relative
 
 
-def blank_stamp(path: str) -> FileStamp:
-    """A stamp that no file matches."""
-    return FileStamp(path=path, size=-1, time=0, digest="")
+def blank_stamp(file: FileStamp) -> FileStamp:
+    """A stamp of the same image that no file matches."""
+    return file.but(size=-1, time=0, digest="", identity="")
 
 
-def options_for(reading: Reading, axes: str | None) -> ReadOptions:
-    return reading.options.model_copy(update={"axes": axes}) if axes else reading.options
+def image_of(file: FileStamp) -> Hashable:
+    """Equal for two stamps of one image, whatever state its files were in."""
+    return file.path, file.part, file.others, file.grid
+
+
+def options_for(reading: Reading, axes: str | None, pixel_size: PixelSize | None = None) -> ReadOptions:
+    given = {name: value for name, value in (("axes", axes), ("pixel_size", pixel_size)) if value}
+    return reading.options.model_copy(update=given) if given else reading.options
 
 
 def channels_of(source: ImageSource) -> tuple[str, ...] | None:
@@ -53,20 +68,36 @@ def channels_of(source: ImageSource) -> tuple[str, ...] | None:
 
 def check_channels(source: ImageSource, reading: Reading) -> None:
     if (found := channels_of(source)) != reading.channels:
+        remedy = "Use the same channels"
+        if shared := [name for name in found or () if name in (reading.channels or ())]:
+            remedy = f"Choose those in common with --channels {','.join(shared)}"
         raise RtmError(
             f"{source.path} has {describe_channels(found)}, but the project works on "
-            f"{describe_channels(reading.channels)}. Use the same channels, or make a separate project."
+            f"{describe_channels(reading.channels)}. {remedy}, or make a separate project."
             + (" If its last channel is opacity, give --axes YXS." if source.stored.raster.alpha_tag else "")
         )
 
 
-def with_fourth_channel(source: ImageSource, reading: Reading) -> ImageSource:
-    """In a project of channels, a TIFF's last sample is one, however like opacity it looks in this file."""
-    stored = source.stored
-    if stored.alpha and stored.raster.alpha_tag and len(reading.channels or ()) == len(source.channels) + 1:
-        axes = stored.axes.replace("-", "").replace("S", "C")
-        return open_image(source.path, options_for(reading, axes))
+def conformed(source: ImageSource, reading: Reading) -> ImageSource:
+    """The image with the project's channels, if it has them in another form.
+
+    Named channels may come in any order. In a project of channels, a TIFF's last sample is one, however like
+    opacity it looks in this file.
+    """
+    stored, wanted = source.stored, reading.channels or RGB
+    if (
+        stored.raster.alpha
+        and stored.raster.alpha_tag
+        and len(reading.channels or ()) == len(source.channels) + 1
+    ):
+        source = _reopened(source, axes=stored.axes.replace("-", "").replace("S", "C"))
+    if source.channels != wanted and sorted(source.channels) == sorted(wanted):
+        source = _reopened(source, channels=wanted)
     return source
+
+
+def _reopened(source: ImageSource, **changes: object) -> ImageSource:
+    return open_image(source.location, source.options.model_copy(update=changes))
 
 
 def describe_channels(channels: tuple[str, ...] | None) -> str:
@@ -97,6 +128,14 @@ def _status(path: Path) -> _Status | None:
     return _Status(status.st_size, status.st_mtime_ns, f"{status.st_ino}-{status.st_ctime_ns}", is_file=True)
 
 
+def _together(statuses: list[_Status]) -> _Status:
+    """Of an image that is spread over files."""
+    if len(statuses) == 1:
+        return statuses[0]
+    sizes, times, identities, are_files = zip(*statuses, strict=True)
+    return _Status(sum(sizes), sum(times) % 2**62, digest(identities), all(are_files))
+
+
 def _content(path: Path, status: _Status) -> str:
     with path.open("rb") as file:
         if status.size <= HASHED_BYTES:
@@ -106,6 +145,19 @@ def _content(path: Path, status: _Status) -> str:
             file.seek(start)
             blocks.append(file.read(BLOCK_BYTES))
         return SAMPLED + digest(status.size, status.time, *blocks)
+
+
+_shared_contents = Memory(OPEN_SOURCES, one)
+"""The digests of files that hold several images, each of which would otherwise read the whole file."""
+
+
+def _image_content(location: Location, statuses: list[_Status]) -> str:
+    """That of its file, for an image that is a file's first and is in no other."""
+    if location.part in (UNSTATED, FIRST) and not location.others:
+        return _content(location.path, statuses[0])
+    files = zip(location.files, statuses, strict=True)
+    contents = [_shared_contents.get(file, partial(_content, *file)) for file in files]
+    return SAMPLED * contents[0].startswith(SAMPLED) + digest(contents, location.part, location.grid)
 
 
 class FileWatcher:
@@ -119,80 +171,110 @@ class FileWatcher:
         """Whether any file was found to differ from its record."""
         self.damaged: dict[str, str] = {}
         """Why reading failed, by file digest."""
-        self._stamps: dict[str, FileStamp | None] = {}
+        self._stamps: dict[Hashable, FileStamp | None] = {}
+        self._first_seen: dict[Hashable, FileStamp] = {}
         self._sources = Memory(OPEN_SOURCES, one)
 
     def path(self, file: FileStamp) -> Path:
         return Path(os.path.normpath(self.folder / file.path))
 
-    def stamp(self, path: Path) -> FileStamp:
-        """The stamp of a file that is about to join the project."""
-        unknown = blank_stamp(storable_path(path, self.folder))
-        if (stamp := self._look(self._stamps.get(unknown.path) or unknown)) is None:
-            raise RtmError(f"{path} cannot be read. Check that it exists and that you may read it.")
-        self._stamps[stamp.path] = stamp
+    def location(self, file: FileStamp) -> Location:
+        return Location(self.path(file), file.part, file.others, file.grid)
+
+    def unseen(self, location: Location) -> FileStamp:
+        """How the project would name an image, in a stamp that no file matches."""
+        for file in location.files[1:]:
+            storable_path(file, self.folder)
+        path = storable_path(location.path, self.folder)
+        place = {"part": location.part, "others": location.others, "grid": location.grid}
+        return FileStamp(path=path, size=-1, time=0, digest="").but(**place)
+
+    def stamp(self, image: Path | Location) -> FileStamp:
+        """The stamp of an image that is about to join the project. A path stands for its first image."""
+        unknown = self.unseen(image if isinstance(image, Location) else located(image))
+        key = image_of(unknown)
+        if (stamp := self._look(self._stamps.get(key) or unknown)) is None:
+            raise RtmError(
+                f"{self.lacking(unknown)} cannot be read. Check that it exists and that you may read it."
+            )
+        self._first_seen[key] = self._stamps[key] = stamp
         return stamp
+
+    def lacking(self, file: FileStamp) -> Path:
+        """The file to name when an image is missing."""
+        return next((path for path in self.location(file).files if not path.exists()), self.path(file))
 
     def now(self, recorded: FileStamp, again: bool = False) -> FileStamp | None:
         """The stamp that a file had when last looked at, or has now with `again`. None if it is missing."""
-        if recorded.path not in self._stamps:
-            stamp = self._stamps[recorded.path] = self._look(recorded)
+        key = image_of(recorded)
+        if key not in self._stamps:
+            self._first_seen[key] = recorded
+            stamp = self._stamps[key] = self._look(recorded)
             self.restamped |= stamp not in (None, recorded)
-        # A Zarr folder has too many files to look through at every step.
-        elif again and not (self._stamps[recorded.path] and self.path(recorded).is_dir()):
+        elif again and not (self._stamps[key] and self._has_many_files(recorded)):
             self._look_again(recorded)
-        return self._stamps[recorded.path]
+        return self._stamps[key]
+
+    def _has_many_files(self, file: FileStamp) -> bool:
+        """A Zarr folder or a long series has too many to look through at every step."""
+        return len(file.others) >= FEW_FILES or self.path(file).is_dir()
 
     def rescan(self) -> None:
         """Look again at every file seen so far, and give the damaged ones another chance."""
-        for path in list(self._stamps):
-            self._look_again(blank_stamp(path))
+        for key in list(self._stamps):
+            self._look_again(blank_stamp(self._first_seen[key]))
         if self.damaged:
             self.damaged = {}
             self.version += 1
 
     def _look_again(self, recorded: FileStamp) -> None:
-        known = self._stamps[recorded.path]
+        known = self._stamps[image_of(recorded)]
         if (stamp := self._look(known or recorded)) != known:
-            self._stamps[recorded.path] = stamp
+            self._stamps[image_of(recorded)] = stamp
             self.version += 1
             self.restamped = True
 
     def _look(self, known: FileStamp) -> FileStamp | None:
-        path = self.path(known)
-        if (status := _status(path)) is None:
+        location = self.location(known)
+        statuses = [status for path in location.files if (status := _status(path))]
+        if len(statuses) <= len(known.others):
             return None
+        status = _together(statuses)
         alike = (status.size, status.time) == (known.size, known.time)
         if alike and status.identity == known.identity:
             return known
         stamp = known.but(size=status.size, time=status.time, identity=status.identity)
         if not (self.by_content and status.is_file):
-            return stamp if alike else stamp.but(digest=digest(known.path, status.size, status.time))
-        if alike and status.size > HASHED_BYTES and not known.digest.startswith(SAMPLED):
+            own = () if known.part in (UNSTATED, FIRST) and not known.others else (image_of(known),)
+            return stamp if alike else stamp.but(digest=digest(known.path, status.size, status.time, *own))
+        if alike and statuses[0].size > HASHED_BYTES and not known.digest.startswith(SAMPLED):
             return stamp  # Format 1 kept no sample to compare with.
         try:
-            return stamp.but(digest=_content(path, status))
+            return stamp.but(digest=_image_content(location, statuses))
         except OSError:
             return None
 
     def content(self, file: FileStamp) -> str:
         """A digest of what is in a file, also if this watcher does not go by that."""
-        stamp = self.now(file) if self.by_content else FileWatcher(self.folder).now(blank_stamp(file.path))
+        stamp = self.now(file) if self.by_content else FileWatcher(self.folder).now(blank_stamp(file))
         return (stamp or file).digest
 
     def open(self, file: FileStamp, options: ReadOptions) -> ImageSource:
         if (stamp := self.now(file, again=True)) is None:
             raise RtmError(
-                f"{self.path(file)} is missing. If it has moved, relink the project to its folder."
+                f"{self.lacking(file)} is missing. If it has moved, relink the project to its folder."
             )
-        key = stamp.path, stamp.digest, options.model_dump_json()
-        return self._sources.get(key, lambda: open_image(self.path(file), options))
+        key = image_of(stamp), stamp.digest, options.model_dump_json()
+        return self._sources.get(key, lambda: open_image(self.location(file), options))
 
     def source(self, entry: ImageEntry, reading: Reading) -> ImageSource:
         """An image that joined as a picture stays one, whatever its opacity looks like."""
-        source = with_fourth_channel(self.open(entry.file, options_for(reading, entry.axes)), reading)
+        source = self.open(entry.file, options_for(reading, entry.axes, entry.pixel_size))
+        if channels_of(source) != reading.channels:
+            source = self._sources.get((source, reading.channels), partial(conformed, source, reading))
         if source.stored.raster.alpha_tag and reading.channels is None and not source.is_picture:
-            source = self.open(entry.file, options_for(reading, source.stored.axes.replace("-", "")))
+            axes = source.stored.axes.replace("-", "")
+            source = self.open(entry.file, options_for(reading, axes, entry.pixel_size))
         check_channels(source, reading)
         return source
 
@@ -200,19 +282,33 @@ class FileWatcher:
         """An image's score maps, as channels. Their number is checked unless `count` is 0."""
         if entry.scores is None:
             raise RtmError(f"{self.path(entry.file)} has no score maps, and the project uses them. Add some.")
+        for source in self._as_maps(entry.scores):
+            if (source.shape, source.planes) == (entry.shape, entry.planes) and count in (
+                0,
+                len(source.channels),
+            ):
+                return source
+        raise RtmError(
+            f"{self.path(entry.scores)} does not fit {self.path(entry.file).name}. Score maps need the size "
+            "of their image, and every file the same number of channels."
+        )
+
+    def _as_maps(self, file: FileStamp) -> Iterator[ImageSource]:
+        """The ways to read a file of score maps. Programs save them as channels, planes, or opacity too."""
         try:
-            source = self.open(entry.scores, ReadOptions())
+            usual = self.open(file, ReadOptions())
         except AmbiguousAxes as error:
-            source = self.open(entry.scores, ReadOptions(axes=error.candidates[0]))
-        if (source.shape, source.planes) != (entry.shape, entry.planes) or count not in (
-            0,
-            len(source.channels),
-        ):
-            raise RtmError(
-                f"{source.path} does not fit {self.path(entry.file).name}. Score maps need the size of their "
-                "image, and every file the same number of channels."
-            )
-        return source
+            usual = self.open(file, ReadOptions(axes=error.candidates[0]))
+        axes = usual.stored.axes.replace("-", "")
+        forms = [usual]
+        if "S" in axes and "C" not in axes and usual.stored.alpha:
+            # Opacity that is full everywhere is no map, unless the other files need it to be.
+            opaque = usual.stored.read(0, Window(0, 0, 0, 0).padded(2048, usual.shape))[..., -1].min() >= 255
+            forms.insert(int(opaque), self.open(file, ReadOptions(axes=axes.replace("S", "C"))))
+        yield from forms
+        for axis in usual.plane_axes if len(usual.channels) == 1 else ():
+            with suppress(RtmError):
+                yield self.open(file, ReadOptions(axes=axes.replace(axis, "C", 1)))
 
     def current(self, entry: ImageEntry, reading: Reading) -> ImageEntry | None:
         """An entry brought up to date, or None if its file is missing. Opens only a file that changed."""

@@ -10,6 +10,8 @@ from typing import Any
 
 from rtm_core.atomic import atomic_write, remove_leftovers
 from rtm_core.errors import RtmError
+from rtm_core.images.formats.sidecars import sidecars
+from rtm_core.images.location import Location
 from rtm_core.project.storage.difference import Change
 from rtm_core.project.storage.file_watcher import relative_path
 from rtm_core.project.storage.folders import OWN_IMAGES, UNFINISHED, check_free, is_scratch
@@ -38,6 +40,10 @@ def move(old: Store, folder: Path) -> Store:
         return name
 
     state = _rebased(old.state, rebase)
+    for file in (entry.file for entry in old.state.images.values() if entry.file.path in copies):
+        location = Location(home / file.path, others=file.others)
+        for path in (*location.files[1:], *sidecars(location.path).values()):
+            rebase(os.path.relpath(path, home))
     try:
         _copy(copies, folder)
     except OSError as error:

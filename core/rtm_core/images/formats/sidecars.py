@@ -1,0 +1,35 @@
+"""The files that a GIS keeps beside an image. Without them or a GeoTIFF's tags, rasterio is not loaded."""
+
+from pathlib import Path
+
+from rtm_core.images.location import UNSTATED, Location
+from rtm_core.images.raster import Raster
+
+
+def sidecars(path: Path) -> dict[str, Path]:
+    """Those that exist, by ending: "aux.xml", "msk", "prj", "tab", or a world file's, such as "tfw"."""
+    own = path.suffix[1:].lower()
+    added, replacing = ["aux.xml", "msk"], ["prj", "tab", "wld", f"{own}w", f"{own[:1]}{own[-1:]}w", "j2w"]
+    bases = dict.fromkeys(added, path.name) | dict.fromkeys(replacing, path.stem)
+    candidates = (
+        (end, path.with_name(f"{base}.{spelled}"))
+        for end, base in bases.items()
+        for spelled in (end.upper(), end)
+    )
+    return {end: file for end, file in candidates if file.is_file()}
+
+
+def with_geography(raster: Raster, location: Location, tagged: bool = False) -> Raster:
+    """With its place on the map and its no-data areas, if it has sidecars or is `tagged` with any."""
+    found = sidecars(raster.path)
+    if not (found or tagged):
+        return raster
+    from rtm_core.images.formats.geography import georeferenced
+
+    # GDAL ignores an orientation tag, so a map is read as stored. Labels of older projects lie on it turned.
+    raster = georeferenced(raster, found.get("prj"), keep_turned=location.part == UNSTATED)
+    if "msk" in found:
+        from rtm_core.images.formats.tiff_pixels import with_mask_band
+
+        raster = with_mask_band(raster, found["msk"])
+    return raster
