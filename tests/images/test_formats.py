@@ -31,7 +31,7 @@ def assert_reads(path, expected, within=0.01):
     np.testing.assert_array_equal(source.read(0, PART), source.read()[PART.slices])
 
 
-@pytest.mark.parametrize("suffix", ["png", "bmp", "tif", "webp"])
+@pytest.mark.parametrize("suffix", ["png", "bmp", "tif", "webp", "ppm"])
 def test_lossless_formats(tmp_path, suffix):
     Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", lossless=True)
     assert_reads(tmp_path / f"a.{suffix}", RGB)
@@ -275,3 +275,8 @@ def test_the_last_of_four_probabilities_is_not_opacity(tmp_path):
     maps = np.eye(4, dtype=np.float32)[np.minimum(GREY // 20, 3)]
     tifffile.imwrite(tmp_path / "a.tif", maps, photometric="rgb")
     np.testing.assert_array_equal(open_image(tmp_path / "a.tif").read(), maps)
+
+
+def test_sixteen_bit_pgm(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 70 48 65535\n" + (GREY * np.uint16(257)).astype(">u2").tobytes())
+    assert_reads(tmp_path / "a.pgm", GREY)

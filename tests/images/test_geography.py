@@ -208,3 +208,18 @@ def test_sidecars_send_nothing_to_a_network(tmp_path, server, name):
         with pytest.raises(UnreadableImage):
             open_image(tmp_path / name).read()
     assert not asked
+
+
+def test_a_world_file_is_not_passed_over(tmp_path):
+    Image.fromarray(RGB[0]).save(tmp_path / "a.png")
+    (tmp_path / "a.pgw").write_text("2\n0\n0\n-2\n500001\n3999999", "utf-8-sig")
+    assert open_image(tmp_path / "a.png").calibration.transform == UTM[:6]
+    (tmp_path / "a.pgw").write_text("2\n0\n0")
+    with pytest.raises(UnreadableImage, match=r"a\.pgw is not a world file"):
+        open_image(tmp_path / "a.png")
+
+
+def test_no_data_is_an_index_of_the_palette(tmp_path):
+    with rasterio.open(write(tmp_path / "a.tif", (RGB[:1] % 2 + 1) * VALID, nodata=0), "r+") as file:
+        file.write_colormap(1, {0: (255, 255, 255), 1: (0, 0, 0), 2: (9, 90, 0)})
+    np.testing.assert_array_equal(missing(tmp_path / "a.tif"), ~VALID)

@@ -18,7 +18,7 @@ SHARED_SUFFIXES = (".map", ".rec", ".st", ".ali")
 """MRC files have these, and so do files that are no images."""
 SUFFIXES = (
     *(".ome.tiff", ".ome.tif", ".ome.btf", ".ome.zarr"),
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp", ".gif"),
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp", ".gif", ".pbm", ".pgm", ".ppm", ".pnm"),
     *(".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi", ".scn", ".qptiff", ".lsm", ".stk", ".zarr"),
     *(".jp2", ".j2k", ".jpf", ".jpx", ".j2c"),
     *SPECIAL_SUFFIXES,

@@ -91,6 +91,8 @@ def _holders(
             covered.update(own)
             if own:
                 by_file[own[0]].append(part)
+        if path not in covered:
+            problems[path] = f"{path} describes only the images of other files. Add those, or convert it."
     holders = [_Holder((path, given[path]), parts) for path, parts in by_file.items()]
     for paths in slices.values():
         holders += _dicom_holders(paths, given, problems)

@@ -184,7 +184,7 @@ class ImagesPanel(Step):
         if project is None or name is None:
             return
         question = (
-            "In this name, put {z} for the plane's number, {t} for the time's and {c} for the channel. "
+            "In this name, put {z} for the plane's number, {t} for the time's and {c} for the channel.\n"
             "Delete what differs between images, or put * for it."
         )
         if pattern := dialogs.text(self, question, project.state.reading.join or project.path(name).name):
@@ -196,8 +196,8 @@ class ImagesPanel(Step):
 
         def ask(present: PixelSize | None) -> None:
             question = (
-                f"The size of a pixel in {name}, such as 0.5 µm. For a stack, width × height × spacing, "
-                "such as 0.5 x 0.5 x 2 um. Leave it empty for the file's own."
+                f"The size of a pixel in {name}, such as 0.5 µm.\nFor a stack, width × height × spacing, "
+                "such as 0.5 x 0.5 x 2 um.\nLeave it empty for the file's own."
             )
             text = dialogs.text(self, question, str(present or ""))
             if text is None:
@@ -285,7 +285,9 @@ class ImageFacts(QElidingLabel):
             self._controller.run(_SIZE_CHANNEL, measure, self._show_size)
 
     def _show_size(self, size: PixelSize | None) -> None:
-        self._size = f"pixel: {size}" if size else ""
+        # The line is short, so the spacing of planes is left to the menu.
+        sides = dict.fromkeys(f"{side:.4g}" for side in (size.width, size.height)) if size else ()
+        self._size = f"{' × '.join(sides)} {size.unit}/px" if size else ""
         self._refresh()
 
     def _predict(self) -> None:

@@ -1,5 +1,6 @@
 """Series, joined files, channel order and pixel size, as a project keeps them."""
 
+import csv
 import json
 import shutil
 
@@ -170,7 +171,7 @@ def test_outlines_land_on_their_map_in_geopandas(trained, scenes, tmp_path, crs,
     ) as file:
         file.write(scene)
         bounds = file.bounds
-    trained.predict(tmp_path / "map.tif", tmp_path / "out", geojson=True)
+    trained.predict(tmp_path / "map.tif", tmp_path / "out", geojson=True, areas=True)
     path = tmp_path / "out" / "outlines" / "map.geojson"
     frame = geopandas.read_file(path)
     assert frame.to_crs(crs).total_bounds == pytest.approx(tuple(bounds), abs=1e-3)
@@ -178,3 +179,14 @@ def test_outlines_land_on_their_map_in_geopandas(trained, scenes, tmp_path, crs,
     areas = [f["properties"]["measurements"]["area m²"] for f in json.loads(path.read_text())["features"]]
     shapes = frame.segmentize(transform.a).to_crs(4326)
     assert areas == pytest.approx([Geod(ellps="WGS84").geometry_area_perimeter(s)[0] for s in shapes], 2e-4)
+    rows = csv.DictReader((tmp_path / "out" / "areas.csv").read_text("utf-8-sig").splitlines())
+    by_class = {row["class"]: float(row["area"]) for row in rows if int(row["pixels"])}
+    assert by_class == pytest.approx(frame.assign(own=areas).groupby("class")["own"].sum().to_dict(), 2e-4)
+
+
+def test_a_mask_band_that_comes_later_is_noticed(small):
+    assert (small.regions("a") >= 0).all()
+    valid = np.arange(40 * 60).reshape(40, 60) >= 600
+    tifffile.imwrite(f"{small.path('a')}.msk", valid * np.uint8(255))
+    small.prepare()
+    np.testing.assert_array_equal(small.regions("a") >= 0, valid)

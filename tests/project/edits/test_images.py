@@ -197,14 +197,14 @@ def test_a_name_that_is_not_utf_8_is_named_and_the_rest_go_on(trained, tmp_path,
 
 
 def test_files_that_are_not_taken_for_images_are_named(trained, tmp_path, write_image):
-    for name in ("a.png", "a_seg.png", "b.ppm"):
+    for name in ("a.png", "a_seg.png", "b.tga"):
         write_image(tmp_path / "more" / name)
     notes = trained.add_images(tmp_path / "more").notes
-    assert "b.ppm" in notes[0] and "a_seg.png" in notes[1]
+    assert "b.tga" in notes[0] and "a_seg.png" in notes[1]
     assert set(notes) <= set(trained.predict(tmp_path / "more", tmp_path / "out").notes)
-    write_image(tmp_path / "unread" / "c.ppm")
+    write_image(tmp_path / "unread" / "c.tga")
     for work in (trained.add_images, trained.import_masks):
-        with pytest.raises(RtmError, match=r"format is not read: c\.ppm"):
+        with pytest.raises(RtmError, match=r"format is not read: c\.tga"):
             work(tmp_path / "unread")
 
 

@@ -1,7 +1,7 @@
 """DICOM: a file's frames, or the files of one series, as a stack in the scanner's units."""
 
 import itertools
-import logging
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -42,7 +42,8 @@ CODECS = {
 SAME_PLACE = 1e-3
 """Millimetres."""
 
-logging.getLogger("pydicom").addHandler(logging.NullHandler())
+# It warns of every attribute that bends the standard, as most scanners' files do.
+warnings.filterwarnings("ignore", module="pydicom")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _header(path: Path) -> Any:
     """Forced, since the oldest files have no preamble."""
     header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
     if "SOPClassUID" not in header and "Rows" not in header:
-        raise ValueError("it is not DICOM")
+        raise ValueError("it has no DICOM image or class")
     return header
 
 
@@ -209,9 +210,10 @@ def read_header(location: Location, indices: bool) -> Raster:
 def _pixels(frame: _Frame, header: Any, stored: np.dtype[Any]) -> Array:
     """The stored values, with colour as RGB."""
     syntax = header.file_meta.get("TransferSyntaxUID")
-    if syntax and syntax not in CODECS and not syntax.is_deflated:
+    if syntax and syntax not in CODECS and not syntax.is_deflated and _frame_count(header) > 1:
         return pixel_array(frame.path, index=frame.index)
     whole = pydicom.dcmread(frame.path, force=True)
+    syntax = whole.file_meta.get("TransferSyntaxUID")
     if syntax not in CODECS:
         whole.file_meta.TransferSyntaxUID = syntax or uid.ImplicitVRLittleEndian
         return pixel_array(whole, index=frame.index)

@@ -11,6 +11,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import affine
 import numpy as np
 import rasterio
 import rasterio.transform
@@ -48,14 +49,16 @@ def open_dataset(path: Path, level: int = 0, **settings: str) -> Iterator[Any]:
             yield dataset
 
 
-def georeferenced(raster: Raster, projection: Path | None, keep_turned: bool) -> Raster:
-    """With what GDAL finds in the file and its sidecars. `projection` is a .prj file, for one with no CRS."""
+def georeferenced(raster: Raster, world: Path | None, projection: Path | None, keep_turned: bool) -> Raster:
+    """With what GDAL finds in the file and its sidecars, or else with the `world` file and the .prj."""
     with open_dataset(raster.path) as dataset:
         shared = dataset.tags().get("NODATA_VALUES", "").split()
         markers = tuple(map(float, shared)) or dataset.nodatavals
         if any(marker is not None for marker in markers) and not raster.no_data:
             raster = replace(raster, no_data=markers)
         transform, (points, points_crs) = dataset.transform, dataset.gcps
+        if transform.is_identity and len(points) < 3 and world:
+            transform = _read_world(world)
         if transform.is_identity and len(points) < 3:
             return raster
         crs = points_crs if transform.is_identity else dataset.crs
@@ -71,6 +74,14 @@ def georeferenced(raster: Raster, projection: Path | None, keep_turned: bool) ->
         own = raster.calibration
         calibration = replace(calibration, pixel_size=own.pixel_size, unit=own.unit)
     return replace(raster, calibration=calibration, orientation=raster.orientation if keep_turned else 1)
+
+
+def _read_world(path: Path) -> Affine:
+    """GDAL passes over one that it cannot read, such as one with a byte order mark."""
+    try:
+        return affine.loadsw(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise UnreadableImage(f"{path} is not a world file of six numbers. Mend or remove it.") from error
 
 
 def _read_projection(path: Path) -> CRS:

@@ -1,7 +1,9 @@
 """HDF5: each dataset is an image, with its axes as ilastik, Fiji or h5py's labels give them."""
 
 import json
+import math
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,12 @@ import h5py
 import numpy as np
 
 from rtm_core.arrays import Array
+from rtm_core.images.decoded import recent, stamp
 from rtm_core.images.location import Location, Part, beside
-from rtm_core.images.raster import Box, Calibration, Raster, UnreadableImage, check_decodable
+from rtm_core.images.raster import Box, Calibration, Raster, UnreadableImage, box_shape, check_decodable
 
+LARGEST_SLAB = 2**28
+"""Bytes."""
 SMALLEST_SIDE = 16
 """A dataset without two sides this long is a table."""
 ASIDE = re.compile(
@@ -48,13 +53,24 @@ def read_header(location: Location, indices: bool) -> Raster:
             # HDF5 would fill in zeros for a file that is missing.
             if not beside(path, name).is_file():
                 raise UnreadableImage(f"{path} has its pixels in {name}, which is missing. Put it beside it.")
-        check_decodable(path, dataset.chunks or ())
+        check_decodable(path, chunks := dataset.chunks or (1,) * dataset.ndim)
         shape, dtype = dataset.shape, dataset.dtype.newbyteorder("=")
         axes, calibration = _described(dataset)
 
-    def read(level: int, box: Box) -> Array:
+    def decode(box: Box) -> Array:
         with _open(path) as file:
             return np.asarray(file[location.part][box], dtype)
+
+    def read(level: int, box: Box) -> Array:
+        # A chunk is decoded whole, so the other planes in it are kept for their turn.
+        slab = tuple(
+            slice(first := span.start // chunk * chunk, min(first + chunk, size)) if length == 1 else span
+            for span, length, chunk, size in zip(box, box_shape(box), chunks, shape, strict=True)
+        )
+        if slab == box or math.prod(box_shape(slab)) * dtype.itemsize > LARGEST_SLAB:
+            return decode(box)
+        within = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, slab, strict=True))
+        return recent((stamp(path), location.part, repr(slab)), partial(decode, slab))[within]
 
     return Raster(path, (shape,), axes, dtype, read, calibration=calibration)
 

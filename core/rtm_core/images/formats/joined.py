@@ -20,7 +20,9 @@ def joined(location: Location, open_one: Callable[[Path], Raster]) -> Raster:
     members = [_squeezed(open_one(path)) for path in location.files]
     first = members[0]
     if math.prod(counts) != len(members):
-        raise ValueError("the files do not fill the grid")
+        raise UnreadableImage(
+            f"{location.path} lacks files that it was joined with. Remove it, and add it again."
+        )
     for member in members:
         if _form(member) != _form(first):
             raise UnreadableImage(

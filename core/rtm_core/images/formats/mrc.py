@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from rtm_core.images.location import Location
 from rtm_core.images.raster import Box, Calibration, Raster, check_decodable, check_size
 
 IMOD_STAMP = 1146047817
+
+# It warns of each stamp that a file lacks. Real damage is reported as an error that names the file.
+warnings.filterwarnings("ignore", module="mrcfile")
 
 
 def read_header(location: Location, indices: bool) -> Raster:

@@ -13,7 +13,7 @@ import tifffile
 
 from rtm_core.images.location import Location, Part, beside
 from rtm_core.images.raster import UnreadableImage, check_parts
-from rtm_core.limits import MAX_PLANES
+from rtm_core.limits import MAX_CHANNELS, MAX_PLANES
 
 ASIDE = re.compile(
     r"(^|[\s#_-])(label|macro|overview|thumbnail|(slide ?)?preview)([\s_]?(image|photo))?$", re.IGNORECASE
@@ -33,9 +33,12 @@ class _Set:
     def file(self, planes: Element) -> Path:
         """Where the planes of a TiffData element are."""
         uuid = planes.find("{*}UUID")
-        name = None if uuid is None else uuid.get("FileName")
-        return (
-            self.path if uuid is None or not name or {name, uuid.text} & self.own else beside(self.path, name)
+        if uuid is None or {uuid.get("FileName"), uuid.text} & self.own:
+            return self.path
+        if name := uuid.get("FileName"):
+            return beside(self.path, name)
+        raise UnreadableImage(
+            f"{self.path} has planes in a file that it does not name. Save the set as one file."
         )
 
     def files(self, image: Element) -> list[Path]:
@@ -58,9 +61,13 @@ def _set_of(path: Path, text: str) -> _Set:
         else:
             with tifffile.TiffFile(master) as tiff:
                 root = _parsed(tiff.ome_metadata or "")
-    names = {each.get("FileName") for each in root.iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")}
+    references = root.findall("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")
+    names = {each.get("FileName") for each in references}
     # Names go first, since some programs give every file one UUID. A file that was renamed has only its UUID.
-    own: set[str | None] = {path.name} if path.name in names else names if len(names) == 1 else {uuid}
+    uuids = {each.text for each in references}
+    own: set[str | None] = (
+        {path.name} if path.name in names else uuids if len(names) == len(uuids) == 1 else {uuid}
+    )
     return _Set(path, root, own - {None})
 
 
@@ -85,19 +92,24 @@ def list_parts(path: Path, text: str) -> list[Part]:
 
 def check_references(path: Path, text: str) -> None:
     """tifffile opens whatever a description names."""
-    for uuid in _parsed(text).iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID"):
-        beside(path, uuid.get("FileName", ""))
+    root = _parsed(text)
+    for uuid in root.iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID"):
+        if uuid.text != root.get("UUID"):
+            beside(path, uuid.get("FileName", ""))
 
 
 def description(path: Path, text: str, number: int) -> str:
     """OME-XML of this image alone, for tifffile, which would fill the planes of a missing file with zeros."""
     files = _set_of(path, text)
-    image = copy.deepcopy(files.root.findall("{*}Image")[number])
+    if not (images := files.root.findall("{*}Image")):
+        return text
+    image = copy.deepcopy(images[number])
     for file in files.files(image):
         _present(path, file)
     for pixels in image.iterfind("{*}Pixels"):
-        if (count := math.prod(int(pixels.get(f"Size{axis}", 1)) for axis in "ZT")) > MAX_PLANES:
-            raise UnreadableImage(f"{path} has {count:,} planes; the limit is {MAX_PLANES:,}. Split it.")
+        for axes, limit, things in (("ZT", MAX_PLANES, "planes"), ("C", MAX_CHANNELS, "channels")):
+            if (count := math.prod(int(pixels.get(f"Size{axis}", 1)) for axis in axes)) > limit:
+                raise UnreadableImage(f"{path} has {count:,} {things}; the limit is {limit:,}. Split it.")
         for planes in pixels.iterfind("{*}TiffData"):
             if files.file(planes) == path:
                 del planes[:]

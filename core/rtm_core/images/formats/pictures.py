@@ -1,6 +1,7 @@
-"""PNG, JPEG, BMP, WebP and GIF: formats that are decoded whole."""
+"""PNG, JPEG, BMP, WebP, GIF and Netpbm: formats that are decoded whole."""
 
 import struct
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,12 +17,15 @@ from rtm_core.images.location import Location
 from rtm_core.images.raster import Box, Raster, UnreadableImage, check_decodable, whole_box
 
 SIGNATURES = {b"\x89PNG": "Png", b"\xff\xd8\xff": "Jpeg", b"BM": "Bmp", b"RIFF": "WebP", b"GIF8": "Gif"}
+SIGNATURES |= {b"P%d" % number: "Ppm" for number in range(1, 7)}
 ORIENTATION_TAG = 274
 
 
 def read_header(location: Location, indices: bool) -> Raster:
     """With `indices`, a palette image gives its indices rather than its colours."""
-    return with_geography(_raster(location.path, indices), location)
+    raster = with_geography(_raster(location.path, indices), location)
+    # GDAL takes a transparent value for no data, in stored numbers. Here it is opacity already.
+    return replace(raster, no_data=()) if raster.alpha else raster
 
 
 def _raster(path: Path, indices: bool) -> Raster:
@@ -34,8 +38,10 @@ def _raster(path: Path, indices: bool) -> Raster:
         check_decodable(path, (image.height, image.width))
         mode = _mode(image, indices)
         wide = kind == "Png" and ";16" in str(image.tile[0].args)
+        if kind == "Ppm" and image.mode == "I":
+            wide, mode = True, "I"
         shape = (image.height, image.width, Image.getmodebands(mode))
-        by_libpng = wide or (kind == "Png" and image.mode in ("1", "L") and image.has_transparency_data)
+        by_libpng = kind == "Png" and (wide or (image.mode in ("1", "L") and image.has_transparency_data))
         decode = partial(_decode_png, path, shape) if by_libpng else partial(_decode, path, kind, mode)
 
         def read(level: int, box: Box) -> Array:
@@ -78,7 +84,8 @@ def _mode(image: Image.Image, indices: bool) -> str:
 
 def _decode(path: Path, kind: str, mode: str) -> Array:
     with _open(path, kind) as image:
-        return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+        converted = image if image.mode == mode else image.convert(mode)
+        return np.atleast_3d(np.asarray(converted, np.uint16 if mode == "I" else np.uint8))
 
 
 def _decode_png(path: Path, shape: tuple[int, int, int]) -> Array:

@@ -1,9 +1,15 @@
 """The files that a GIS keeps beside an image. Without them or a GeoTIFF's tags, rasterio is not loaded."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from rtm_core.images.location import UNSTATED, Location
 from rtm_core.images.raster import Raster
+
+
+def _exists(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (`is_file` raises if the added ending makes the name too long)
 
 
 def sidecars(path: Path) -> dict[str, Path]:
@@ -16,7 +22,17 @@ def sidecars(path: Path) -> dict[str, Path]:
         for end, base in bases.items()
         for spelled in (end.upper(), end)
     )
-    return {end: file for end, file in candidates if file.is_file()}
+    return {end: file for end, file in candidates if _exists(file)}
+
+
+def masking_sidecars(path: Path) -> list[Path]:
+    """Those that say which pixels have data. An .aux.xml often holds only a viewer's statistics."""
+    mask, notes = (path.with_name(f"{path.name}.{end}") for end in ("msk", "aux.xml"))
+    found = [mask] if _exists(mask) else []
+    with suppress(OSError):
+        if b"nodata" in notes.read_bytes().lower():
+            found.append(notes)
+    return found
 
 
 def with_geography(raster: Raster, location: Location, tagged: bool = False) -> Raster:
@@ -26,8 +42,9 @@ def with_geography(raster: Raster, location: Location, tagged: bool = False) -> 
         return raster
     from rtm_core.images.formats.geography import georeferenced
 
+    world = next((file for end, file in found.items() if end.endswith(("w", "wld"))), None)
     # GDAL ignores an orientation tag, so a map is read as stored. Labels of older projects lie on it turned.
-    raster = georeferenced(raster, found.get("prj"), keep_turned=location.part == UNSTATED)
+    raster = georeferenced(raster, world, found.get("prj"), keep_turned=location.part == UNSTATED)
     if "msk" in found:
         from rtm_core.images.formats.tiff_pixels import with_mask_band
 

@@ -49,6 +49,7 @@ def list_parts(path: Path) -> list[Part]:
         if len(tiff.series) < 2 or tiff.series[0].kind not in ("generic", "shaped"):
             return [Part(Location(path))]
         images = {n: series for n, series in enumerate(tiff.series) if not series.keyframe.is_mask}
+        images = {n: series for n, series in images.items() if not series.keyframe.is_reduced} or images
         pages = [series.keyframe for series in images.values()]
         largest = max(pages, key=lambda page: page.imagelength * page.imagewidth)
         return [
@@ -62,7 +63,7 @@ def _is_preview(series: Any, largest: Any) -> bool:
     page = series.keyframe
     shrink = page.imagewidth / largest.imagewidth
     small_copy = shrink <= 0.5 and abs(page.imagelength - shrink * largest.imagelength) <= 2
-    return page is not largest and bool(page.is_reduced or small_copy or ome_tiff.ASIDE.search(series.name))
+    return page is not largest and bool(small_copy or ome_tiff.ASIDE.search(series.name))
 
 
 def read_header(location: Location, indices: bool) -> Raster:
@@ -94,14 +95,21 @@ def read_header(location: Location, indices: bool) -> Raster:
             raster = replace(raster, alpha=indices or _holds_opacity(raster, guessed))
         if page.photometric != PHOTOMETRIC.PALETTE and not _is_colour(page) and not raster.alpha_tag:
             raster = _samples_as_channels(raster)
-        raster = _in_plain_colours(raster, series, indices)
+        stored, raster = raster, _in_plain_colours(raster, series, indices)
         tagged = any(code in page.tags for code in GDAL_TAGS)
         masked = any(
             each.keyframe.is_mask and each.shape[-2:] == page.shaped[2:4] for each in tiff.series[1:]
         )
     if masked and "Y" in raster.axes:
         raster = with_mask_band(raster, path)
-    return with_geography(raster, location, tagged)
+    raster = with_geography(raster, location, tagged)
+    if raster.no_data and raster.read is not stored.read and stored.axes == "YX":
+        # The marker is a stored value, such as an index into the palette.
+        marker = raster.no_data[0]
+        return replace(
+            raster, no_data=(), valid=raster.valid or (lambda level, *box: stored.read(level, box) != marker)
+        )
+    return raster
 
 
 def _planes(level: Any) -> list[tuple[str, int]]:

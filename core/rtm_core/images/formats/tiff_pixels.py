@@ -44,6 +44,11 @@ def open_series(path: Path, part: str) -> Iterator[tuple[Any, Any]]:
     with open_file(path, part) as tiff:
         if not tiff.series:
             raise UnreadableImage(f"{path} is damaged: it holds no image. Replace or remove it.")
+        # tifffile falls back on the file's first pages, which for a later image are another's.
+        if tiff.is_ome and tiff.series[0].kind != "ome" and int(part or 0):
+            raise UnreadableImage(
+                f"{path} is damaged: image {int(part) + 1} is not as described. Replace it."
+            )
         yield tiff, tiff.series[0 if tiff.is_ome else int(part or 0)]
 
 

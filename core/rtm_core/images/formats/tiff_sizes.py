@@ -26,7 +26,7 @@ def calibration(tiff: Any, series: Any, description: dict[str, Any]) -> Calibrat
     for instrument in INSTRUMENTS:
         try:
             found = instrument(tiff, series)
-        except (KeyError, TypeError, IndexError):  # not its file, or its tag lacks the size
+        except (LookupError, TypeError, ValueError):  # not its file, or its tag lacks the size
             continue
         if found.pixel_size:
             return found

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from rtm_core.errors import RtmError
 from rtm_core.images.axes import AmbiguousAxes
 from rtm_core.images.finding import is_zarr, printable
+from rtm_core.images.formats.sidecars import masking_sidecars
 from rtm_core.images.location import FIRST, UNSTATED, Location
 from rtm_core.images.opening import located
 from rtm_core.images.planes import RGB
@@ -151,13 +152,12 @@ _shared_contents = Memory(OPEN_SOURCES, one)
 """The digests of files that hold several images, each of which would otherwise read the whole file."""
 
 
-def _image_content(location: Location, statuses: list[_Status]) -> str:
-    """That of its file, for an image that is a file's first and is in no other."""
-    if location.part in (UNSTATED, FIRST) and not location.others:
-        return _content(location.path, statuses[0])
-    files = zip(location.files, statuses, strict=True)
-    contents = [_shared_contents.get(file, partial(_content, *file)) for file in files]
-    return SAMPLED * contents[0].startswith(SAMPLED) + digest(contents, location.part, location.grid)
+def _image_content(file: FileStamp, statuses: dict[Path, _Status]) -> str:
+    """That of its file, for an image that is a file's first and needs no other."""
+    if file.part in (UNSTATED, FIRST) and len(statuses) == 1:
+        return _content(*next(iter(statuses.items())))
+    contents = [_shared_contents.get(item, partial(_content, *item)) for item in statuses.items()]
+    return SAMPLED * contents[0].startswith(SAMPLED) + digest(contents, file.part, file.grid)
 
 
 class FileWatcher:
@@ -235,22 +235,22 @@ class FileWatcher:
             self.restamped = True
 
     def _look(self, known: FileStamp) -> FileStamp | None:
-        location = self.location(known)
-        statuses = [status for path in location.files if (status := _status(path))]
-        if len(statuses) <= len(known.others):
+        paths = self.location(known).files
+        statuses = {path: own for path in (*paths, *masking_sidecars(paths[0])) if (own := _status(path))}
+        if not statuses.keys() >= set(paths):
             return None
-        status = _together(statuses)
+        status = _together(list(statuses.values()))
         alike = (status.size, status.time) == (known.size, known.time)
         if alike and status.identity == known.identity:
             return known
         stamp = known.but(size=status.size, time=status.time, identity=status.identity)
         if not (self.by_content and status.is_file):
-            own = () if known.part in (UNSTATED, FIRST) and not known.others else (image_of(known),)
-            return stamp if alike else stamp.but(digest=digest(known.path, status.size, status.time, *own))
-        if alike and statuses[0].size > HASHED_BYTES and not known.digest.startswith(SAMPLED):
+            which = () if known.part in (UNSTATED, FIRST) and not known.others else (image_of(known),)
+            return stamp if alike else stamp.but(digest=digest(known.path, status.size, status.time, *which))
+        if alike and statuses[paths[0]].size > HASHED_BYTES and not known.digest.startswith(SAMPLED):
             return stamp  # Format 1 kept no sample to compare with.
         try:
-            return stamp.but(digest=_image_content(location, statuses))
+            return stamp.but(digest=_image_content(known, statuses))
         except OSError:
             return None
 

@@ -16,11 +16,11 @@ def test_the_pixel_size_is_shown_and_set(user, show, project, errors):
     panel = user.steps.images
     user.choose(panel.menu, "Pixel size", "0,25 um", ALL_IMAGES)
     user.choose(panel.menu, "Pixel size", "2 nm", THIS_IMAGE)
-    assert panel.facts.text() == "pixel: 2 nm"
+    assert panel.facts.text() == "2 nm/px"
     user.choose(panel.menu, "Pixel size", "large", THIS_IMAGE)
     assert "not a pixel size" in errors.pop()
     user.click(panel.next)
-    assert panel.facts.text() == "pixel: 0.25 µm"
+    assert panel.facts.text() == "0.25 µm/px"
     user.choose(panel.menu, "Pixel size", "", ALL_IMAGES)
     assert panel.facts.text() == ""
 
@@ -50,5 +50,5 @@ def test_files_are_joined_by_name(user, classic, tmp_path):
 def test_a_dropped_file_opens_with_its_positions(user, classic, tmp_path):
     drop(user, write_nd2(tmp_path / "a.nd2", DATA, ["DAPI", "GFP"], 0.5, 2.0))
     assert user.project.images == ("a/position 1", "a/position 2")
-    assert user.steps.images.facts.text() == "pixel: 0.5 × 0.5 × 2 µm"
+    assert user.steps.images.facts.text() == "0.5 µm/px"
     np.testing.assert_array_equal(user.layer("DAPI"), DATA[0, ..., 0])
