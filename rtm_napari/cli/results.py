@@ -10,9 +10,11 @@ from rtm_napari.cli.arguments import (
     Classes,
     Folder,
     Images,
+    Join,
     Out,
     Scheduler,
     Scores,
+    Size,
     Weights,
     ZeroIs,
     open_project,
@@ -53,6 +55,8 @@ def predict(
     images: Images,
     out: Out,
     axes: Axes = None,
+    join: Join = None,
+    pixel_size: Size = None,
     scores: Scores = None,
     scheduler: Scheduler = None,
     weights: Weights = None,
@@ -63,7 +67,9 @@ def predict(
 
     with progress_bars() as progress:
         snapshot = Project.load_model(model)
-        result = snapshot.predict(images, out, progress, axes, scores, scheduler=scheduler, **settings)
+        result = snapshot.predict(
+            images, out, progress, axes, scores, join, pixel_size, scheduler=scheduler, **settings
+        )
     print_export(result)
 
 

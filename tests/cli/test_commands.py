@@ -142,8 +142,8 @@ def test_a_weights_file_is_installed(rtm, project, monkeypatch):
 
 def test_files_that_are_not_images_are_named_and_are_no_failure(rtm, project):
     images = project.path("scene_01").parent
-    (images / "slide.czi").touch()
-    assert "format is not read: slide.czi" in rtm("add", project.folder, images)
+    (images / "slide.oib").touch()
+    assert "format is not read: slide.oib" in rtm("add", project.folder, images)
 
 
 def test_overwriting_labels_needs_a_flag(rtm, trained, scenes):

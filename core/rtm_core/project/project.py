@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images.source import ReadOptions
+from rtm_core.images.units import PixelSize
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits import history, imports, new_files, relinking
@@ -108,12 +109,18 @@ class Project(ProjectView):
 
     @classmethod
     def create(
-        cls, folder: str | Path, images: Paths = (), progress: Progress = silent, **settings: Any
+        cls,
+        folder: str | Path,
+        images: Paths = (),
+        progress: Progress = silent,
+        join: str | None = None,
+        pixel_size: PixelSize | str | None = None,
+        **settings: Any,
     ) -> Self:
         """A new project of these files or folders. Files that cannot be read are logged and left out."""
         project = cls.draft(folder, **settings)
         if images:
-            added = project.add_images(images, progress=progress)
+            added = project.add_images(images, progress=progress, join=join, pixel_size=pixel_size)
             for reason in added.skipped.values():
                 _log.warning("Skipped: %s", reason)
             for note in added.notes:
@@ -379,17 +386,20 @@ class Project(ProjectView):
         axes: str | None = None,
         progress: Progress = silent,
         only: Collection[Path] | None = None,
+        join: str | None = None,
+        pixel_size: PixelSize | str | None = None,
     ) -> Added:
         """Add files, and the images in folders. Returns the new names, and why any file was left out.
 
         `axes`, such as "ZYX", is for files that do not say. `only` picks files, as `new_files` names them.
+        `join`, such as "_z{z}_{c}", joins files by name. `pixel_size` is as in `set_pixel_size`.
         """
         paths = [paths] if isinstance(paths, str | Path) else list(paths)
         seen = new_files.listing(paths)
-        found = image_edits.examine(self.files, paths, axes, progress, only)
+        found = image_edits.examine(self.files, paths, axes, progress, only, join, pixel_size)
         self._set_up(
             lambda state: new_files.with_seen(found.added_to(state), self.folder, seen),
-            "Add images" if found.entries else None,
+            "Add images" if found.entries else "Set the pixel size" if found.sizes else None,
         )
         return found.result
 
@@ -427,6 +437,13 @@ class Project(ProjectView):
         reading = image_edits.with_channels(self.files, names)
         self._change(
             lambda state: state if state.reading == reading else state.but(reading=reading), "Choose channels"
+        )
+
+    def set_pixel_size(self, size: PixelSize | str | None, names: Iterable[str] | None = None) -> None:
+        """Give these images, or all, a size such as "0.5 µm" or "0.5x0.5x2um". None restores the files'."""
+        given, chosen = image_edits.as_size(size), None if names is None else list(names)
+        self._set_up(
+            lambda state: image_edits.with_pixel_size(self._files(state), given, chosen), "Set the pixel size"
         )
 
     def add_score_maps(self, folder: str | Path | None) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rtm_core.arrays import Array
 from rtm_core.images.source import ImageSource
+from rtm_core.images.units import PixelSize
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.images import Paths, with_other_images
@@ -206,13 +207,18 @@ class Snapshot(ProjectView):
         return Snapshot(outcome.applied_to(self.state), self.workspace)
 
     def on_images(
-        self, paths: Paths, axes: str | None = None, scores: str | Path | None = None
+        self,
+        paths: Paths,
+        axes: str | None = None,
+        scores: str | Path | None = None,
+        join: str | None = None,
+        pixel_size: PixelSize | str | None = None,
     ) -> "Snapshot":
         """The same model over images outside the project, with their score maps if it uses any."""
         workspace = Workspace(self.folder, passing=True)
         workspace.models, workspace.extractors = self.workspace.models, self.workspace.extractors
         state, unreadable, notes = with_other_images(
-            Files.of(self.state.model_alone(), workspace), paths, axes, scores
+            Files.of(self.state.model_alone(), workspace), paths, axes, scores, join, pixel_size
         )
         others = Snapshot(state, workspace)
         others._home, others._unreadable, others._notes = self._home, unreadable, notes
@@ -277,7 +283,9 @@ class Snapshot(ProjectView):
         progress: Progress = silent,
         axes: str | None = None,
         scores: str | Path | None = None,
+        join: str | None = None,
+        pixel_size: PixelSize | str | None = None,
         **options: Any,
     ) -> "ExportResult":
         """`export` of `on_images`."""
-        return self.on_images(images, axes, scores).export(out, progress, **options)
+        return self.on_images(images, axes, scores, join, pixel_size).export(out, progress, **options)

@@ -154,7 +154,10 @@ def test_georeferencing_reaches_the_mask_the_areas_and_the_outlines(trained, sce
     with tifffile.TiffFile(out / "map.tif") as file:
         assert file.geotiff_metadata["ModelTiepoint"][3:5] == [500_000, 4_000_000]
     row = table(out / "areas.csv")[0]
-    assert (float(row["area"]), row["unit"]) == (4 * int(row["pixels"]), "m²")
+    assert (float(row["area"]), row["unit"]) == (
+        pytest.approx(4 / 0.9996**2 * int(row["pixels"]), 1e-4),
+        "m²",
+    )
     text = (out / "outlines" / "map.geojson").read_text()
     assert json.loads(text)["crs"]["properties"]["name"].endswith("32630")
     height, width = scene.shape[:2]

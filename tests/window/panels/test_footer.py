@@ -8,11 +8,11 @@ def test_an_image_unlike_the_training_ones_is_named_while_it_is_open(user, show,
     Image.fromarray(
         np.random.default_rng(0).integers(0, 2, (30, 40, 3), np.uint8).repeat(4, 0).repeat(4, 1) * 255
     ).save(tmp_path / "confetti.png")
-    (tmp_path / "slide.czi").touch()
+    (tmp_path / "slide.oib").touch()
     controller, warning = show(trained), user.steps.footer.warning
     user.steps.opener.add([tmp_path])
     user.settle()
-    assert "slide.czi" in user.banner
+    assert "slide.oib" in user.banner
     assert not warning.isVisible()
     controller.go_to("confetti")
     user.settle()

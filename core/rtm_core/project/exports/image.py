@@ -18,6 +18,7 @@ from rtm_core.images.window import Window
 from rtm_core.images.writing import Reader, write_mask
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.destination import file_digest, image_files
+from rtm_core.project.exports.ground_areas import ground_areas
 from rtm_core.project.exports.overlays import overlay_reader
 from rtm_core.project.exports.prediction import Prediction
 from rtm_core.project.exports.records import ImageResult, Records
@@ -106,6 +107,7 @@ def _write(
         adjustment=source.adjustment,
         pixels=tuple(map(dict, prediction.pixels)),
         pixel_area=math.prod(source.pixel_size) if source.pixel_size and source.unit else None,
+        ground_areas=ground_areas(source, prediction.ids) if settings.areas else (),
         unit=source.unit,
         category=prediction.category,
     )

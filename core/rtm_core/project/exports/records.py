@@ -35,6 +35,8 @@ class ImageResult(Record):
     pixels: tuple[dict[int, int], ...] = ()
     """Per plane, the pixels with data that have each id, 0 included."""
     pixel_area: float | None = None
+    ground_areas: tuple[dict[int, float], ...] = ()
+    """On a map, per plane, the true area of each id."""
     unit: str | None = None
     category: str | None = None
 

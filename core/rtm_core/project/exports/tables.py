@@ -60,7 +60,10 @@ class Tables:
                 total = max(sum(pixels.values()), 1)
                 for id, name in names.items():
                     count = pixels.get(id, 0)
-                    yield result.name, plane, id, name, count, round(count / total, 6), *_area(result, count)
+                    area = _area(result, count)
+                    if result.ground_areas:
+                        area = float(f"{result.ground_areas[plane].get(id, 0):.10g}"), area[1]
+                    yield result.name, plane, id, name, count, round(count / total, 6), *area
 
     def dominant(self, results: Results) -> Rows:
         """What covers most of each image: with topics, Spatial-LTM's class for it (eq. 3)."""

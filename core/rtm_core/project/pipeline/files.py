@@ -79,9 +79,8 @@ class Files:
         """Why an image cannot be used, as far as is known without reading its pixels."""
         watcher, entry = self.workspace.watcher, self.recorded(name)
         if (stamp := watcher.now(entry.file)) is None:
-            return (
-                f"{watcher.path(entry.file)} is missing. If it has moved, relink the project to its folder."
-            )
+            path = watcher.lacking(entry.file)
+            return f"{path} is missing. If it has moved, relink the project to its folder."
         if stamp.digest != entry.file.digest and stamp.digest not in watcher.damaged:
             try:
                 self.entry(name)
@@ -133,7 +132,10 @@ class Files:
 
     def image_key(self, name: str) -> str:
         """A digest of all that decides an image's pixels, but for its exclusions."""
-        return digest(self._digests(name), self.recorded(name).axes, self.reading.options.model_dump_json())
+        entry = self.recorded(name)
+        return digest(
+            self._digests(name), entry.axes, entry.pixel_size, self.reading.options.model_dump_json()
+        )
 
     def _digests(self, name: str) -> list[str]:
         entry, now = self.recorded(name), self.workspace.watcher.now

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, ValidationError
+from pydantic import AfterValidator, Field, PositiveInt, ValidationError, field_validator
 
 from rtm_core.errors import RtmError
 from rtm_core.images.intensity import Ranges
+from rtm_core.images.location import UNSTATED, Grid
 from rtm_core.images.source import ReadOptions
+from rtm_core.images.units import PixelSize
 from rtm_core.limits import MAX_PLANE_PIXELS, MAX_PLANES
 from rtm_core.project.storage.blobs import Blob, BlobField, BlobSource, digest
 from rtm_core.project.storage.legend import Legend, Record
@@ -48,6 +50,10 @@ class FileStamp(Record):
     digest: str
     identity: str = ""
     """Its inode and the time of that, which differ for another file of the same size and time."""
+    part: str = UNSTATED
+    others: tuple[str, ...] = ()
+    grid: Grid = ()
+    """These three are those of `Location`. The size, time and digest cover the other files too."""
 
 
 class ImageEntry(Record):
@@ -59,6 +65,8 @@ class ImageEntry(Record):
     scores: FileStamp | None = None
     placement: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     """The scale and translation of the layer that it came from."""
+    pixel_size: PixelSize | None = None
+    """As the user gave it, in place of the file's."""
 
 
 class Reading(Record):
@@ -69,9 +77,17 @@ class Reading(Record):
     """None for pictures, grey or colour."""
     axes: str | None = None
     """The user's first answer about axes, which also serves files that come later."""
+    join: str | None = None
+    """Likewise the first pattern that files were joined by."""
     score_maps: int = Field(0, ge=0)
     seen: int = 0
     """The size of the collection when the intensity ranges were chosen."""
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _as_learned(cls, options: object) -> object:
+        """What was saved without this option read ImageJ's inverting lookup table as the values."""
+        return {"inverted_luts": True} | options if isinstance(options, dict) else options
 
     def with_ranges(self, ranges: Ranges) -> Self:
         return self.but(options=self.options.model_copy(update={"ranges": ranges}))
