@@ -3,14 +3,14 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rtm_core import RtmError
 from rtm_core.errors import some
 from rtm_napari.cli.arguments import Classes, Folder, Names, ZeroIs, open_project
-from rtm_napari.cli.console import count, print_notes, progress_bars, say
+from rtm_napari.cli.console import count, print_notes, print_table, progress_bars, say
 from rtm_napari.cli.status import print_classes
 
 if TYPE_CHECKING:
@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 def label(
     folder: Folder,
     masks: Annotated[
-        Path | None, typer.Argument(metavar="MASKS", help="Masks named after the images.")
+        Path | None,
+        typer.Argument(
+            metavar="MASKS",
+            help="Masks, or labelme, COCO, GeoJSON or ImageJ ROI files: a folder, or one file.",
+        ),
     ] = None,
     classes: Classes = None,
     complete: Annotated[
@@ -38,17 +42,19 @@ def label(
     subfolders: Annotated[
         bool, typer.Option("--subfolders", help="Take each image's folder as its category.")
     ] = False,
+    **answers: Any,
 ) -> None:
-    """Import masks as labels, or give images categories."""
+    """Import masks or shapes as labels, or give images categories."""
     if masks is None and categories is None and not subfolders:
         raise RtmError(
             "There is nothing to import. Give a folder of masks, --categories FILE or --subfolders."
         )
     project = open_project(folder)
     if masks is not None:
-        result = _import_masks(partial(project.import_masks, masks, classes, complete, zero_is), overwrite)
+        run = partial(project.import_masks, masks, classes, complete, zero_is)
+        result = _import_masks(run, overwrite=overwrite, **answers)
         say(f"Imported labels for {count(len(result.images), 'image')}.")
-        print_classes(project)
+        _print_imported(result)
         print_notes(result.notes)
     if categories is not None or subfolders:
         result = project.import_categories(categories)
@@ -57,17 +63,34 @@ def label(
         print_notes(result.notes)
 
 
-def _import_masks(run: "Callable[..., Imported]", overwrite: bool) -> "Imported":
+def _import_masks(run: "Callable[..., Imported]", **answers: Any) -> "Imported":
+    """On a terminal, doubts are put to the user. Elsewhere the error names the flag that settles them."""
+    from rtm_core.annotations import AmbiguousMasks
     from rtm_core.project import WouldOverwrite
 
     try:
         with progress_bars() as progress:
-            return run(overwrite, progress)
+            return run(progress=progress, **answers)
     except WouldOverwrite as error:
         if not sys.stdin.isatty():
             raise RtmError(f"{error} Add --overwrite to replace them.") from error
-        typer.confirm(f"{error} Replace them?", abort=True)
-    return _import_masks(run, overwrite=True)
+        answers["overwrite"] = typer.confirm(f"{error} Replace them?", abort=True)
+    except AmbiguousMasks as error:
+        if not sys.stdin.isatty():
+            raise
+        say(
+            "\n".join(
+                [error.question, *(f"  {value}: {meaning}" for value, meaning in error.answers.items())]
+            )
+        )
+        answers[error.setting] = typer.prompt(" or ".join(error.answers)).strip()
+    return _import_masks(run, **answers)
+
+
+def _print_imported(result: "Imported") -> None:
+    rows = [(each.value or "-", each.id, each.name, each.percent) for each in result.classes]
+    rest = [("-", "-", "(unlabelled)", f"{result.unlabelled:.1%}")] if result.unlabelled else []
+    print_table(["value", "class", "name", "pixels"], [*rows, *rest])
 
 
 def accept(folder: Folder, names: Names) -> None:

@@ -1,4 +1,4 @@
-"""Other people's masks, class lists and tables."""
+"""Other people's masks, shapes, class lists and tables."""
 
 import lazy_loader
 

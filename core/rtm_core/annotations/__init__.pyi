@@ -1,3 +1,5 @@
-from .mask_classes import AmbiguousZero
+from .mask_classes import AmbiguousMasks, AmbiguousZero
+from .settings import ImportSettings
+from .shapes import Outline
 
-__all__ = ["AmbiguousZero"]
+__all__ = ["AmbiguousMasks", "AmbiguousZero", "ImportSettings", "Outline"]

@@ -3,21 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images.axes import AmbiguousAxes
-from rtm_core.images.planes import Planes, open_raster
+from rtm_core.images.planes import Planes
+from rtm_core.images.raster import Raster
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
 
 TRANSPARENT = -1
 COLOR = 1 << 32
 """Added to 0xRRGGBB, so that colours and plain values can be told apart. Greys are plain values."""
-BLOCK = 4096
 
 
 def _voc_color(index: int) -> int:
@@ -31,10 +30,14 @@ VOC_COLORS = [_voc_color(index) for index in range(256)]
 class MaskFile:
     """A mask whose size has been checked against its image."""
 
-    def __init__(self, path: Path, image: ImageSource) -> None:
-        self.path = path
-        raster = open_raster(path, indices=True)
+    def __init__(self, raster: Raster, image: ImageSource) -> None:
+        self.path = path = raster.path
+        self.by_color = False
+        """Whether to give the palette's colours instead of its indices."""
         stack = (*image.plane_shape, *image.shape)
+        self._order = np.arange(image.planes)
+        if image.plane_axes == "ZT" and raster.axes == "TZYX":  # ImageJ knows only that order.
+            self._order = self._order.reshape(image.plane_shape[::-1]).T.ravel()
         if image.plane_shape and raster.shapes[0] == stack:  # whatever its writer called the axes
             raster = replace(raster, axes=image.plane_axes + "YX", alpha=False)
         try:
@@ -57,18 +60,27 @@ class MaskFile:
     def has_voc_palette(self) -> bool:
         return len(self.palette) > 20 and self.palette[:21].tolist() == VOC_COLORS[:21]
 
-    def blocks(self) -> Iterator[tuple[int, Window]]:
-        """Planes and windows that cover the mask, each small enough to read at once."""
+    def shown(self, value: int) -> int:
+        """The colour of a palette's index, as `read` gives colours."""
+        if not 0 <= value < len(self.palette):
+            return value
+        color = int(self.palette[value])
+        return color & 255 if color == (color & 255) * 0x010101 else COLOR + color
+
+    def blocks(self, side: int, zeros: bool = True) -> Iterator[tuple[int, Window]]:
+        """Planes and windows that cover the mask. Those with only 0 cannot be told without reading them."""
         for plane in range(math.prod(self.plane_shape)):
-            for window in Window.whole(self.shape).split(BLOCK):
+            for window in Window.whole(self.shape).split(side):
                 yield plane, window
 
     def read(self, plane: int, window: Window) -> Array:
         """Whole numbers: plain values, `COLOR` + 0xRRGGBB, or `TRANSPARENT`."""
-        pixels = self._planes.read(plane, window)
+        pixels = self._planes.read(int(self._order[plane]), window)
         count = len(self._planes.channels)
         missing = self._planes.missing(pixels, list(range(count)))
-        if self._planes.raster.lossy:
+        if self.by_color and len(self.palette):
+            values = np.array([*map(self.shown, range(int(pixels.max()) + 1))])[pixels[..., 0]]
+        elif self._planes.raster.lossy:
             values = self._two_levels(pixels)
         else:
             values = _packed(pixels[..., :3]) if count == 3 else pixels[..., 0]

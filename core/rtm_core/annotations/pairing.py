@@ -1,16 +1,23 @@
 """Matching files and table rows to the images that they are about."""
 
+import filecmp
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from posixpath import dirname
 
 from rtm_core.errors import RtmError
 from rtm_core.images.finding import MASK_ENDING, MASK_WORDS, LeftOut, find_files, folded, safe_name, stem
+from rtm_core.images.inventory import exported_files
 
 MASK_START = re.compile(rf"(^|(?<=/))({MASK_WORDS})[_\-. ]", re.IGNORECASE)
+SPLIT = "split.csv"
+"""The table that only a training set has."""
+ILASTIK = re.compile(r"_(simple[ _]segmentation([ _]stage[ _]\d+)?|object[ _]predictions)$", re.IGNORECASE)
+CITYSCAPES_KINDS = ("labelids", "labeltrainids", "color")
+CITYSCAPES = re.compile(rf"_gt(?:fine|coarse)_({'|'.join(CITYSCAPES_KINDS)})$", re.IGNORECASE)
 
 
 class NameIndex:
@@ -60,36 +67,77 @@ def pair_masks(
     """Pair the files in a folder, or one file, with images by stem.
 
     `a_mask` goes with the image `a` unless there is an image `a_mask`. Given `image_path`, an image that
-    lies among the masks is not taken for its own mask.
+    lies among the masks is not taken for its own mask, and nor is a copy of it.
     """
     names = list(names)
-    index = NameIndex(names)
     left_out = LeftOut()
     files = find_files(folder, left_out)
-    subfolders = {folded(dirname(own_name)) for own_name in files} - {""}
-    claims: dict[str, dict[bool, list[Path]]] = defaultdict(lambda: defaultdict(list))
-    images = set()
-    for own_name, path in files.items():
-        if (name := _image_of(own_name, path, index)) is None:
-            continue
-        in_place = folded(dirname(own_name)) == folded(dirname(name))
-        if image_path and image_path(name).resolve() == path.resolve():
+    exported = exported_files(Path(folder))
+    images = {  # those of a training set
+        Path(folder, file).absolute() for file in exported if SPLIT in exported and file.startswith("images/")
+    }
+    texts = {
+        path: own_name if own_name.endswith(path.name) else own_name + path.name[len(stem(path.name)) :]
+        for own_name, path in files.items()
+        if path not in images
+    }
+
+    def is_image(name: str, path: Path) -> bool:
+        own = image_path(name) if image_path else None
+        if own and (own.resolve() == path.resolve() or filecmp.cmp(own, path, shallow=False)):
             images.add(path)
-        elif in_place or not dirname(own_name) or folded(dirname(name)) not in subfolders:
-            claims[name][in_place].append(path)
+        return path in images
+
     masks = {}
-    for name in filter(claims.__contains__, names):
-        masks[name], *rivals = claims[name][True] or claims[name][False]
+    for name, paths in claims(texts, names, is_image).items():
+        masks[name], *rivals = [path for path in paths if _rank(path) == min(map(_rank, paths))]
         if rivals:
-            raise RtmError(f"{masks[name]} and {rivals[0]} both pair with the image {name}. Move one away.")
+            raise RtmError(
+                f"{masks[name]} and {rivals[0]} both pair with the image {name}. "
+                "Give the folder of just one, or move one away."
+            )
     used = images | set(masks.values())
     return Pairing(masks, [path for path in files.values() if path not in used], left_out)
 
 
-def _image_of(own_name: str, path: Path, index: NameIndex) -> str | None:
-    text = own_name if own_name.endswith(path.name) else own_name + path.name[len(stem(path.name)) :]
-    forms = (text, MASK_ENDING.sub("", stem(text)), MASK_START.sub("", stem(text)))
-    found: list[str] = next(filter(None, map(index.matches, forms)), [])
+def claims(
+    files: Mapping[Path, str], names: Sequence[str], skip: Callable[[str, Path], bool] = lambda *_: False
+) -> dict[str, list[Path]]:
+    """By image, the files that are named after it. `files` gives each one's name below the folder.
+
+    Those in the image's own subfolder come before all others.
+    """
+    index = NameIndex(names)
+    subfolders = {folded(dirname(text)) for text in files.values()} - {""}
+    found: dict[str, dict[bool, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    for path, text in files.items():
+        if (name := _image_of(text, path, index)) is None or skip(name, path):
+            continue
+        in_place = folded(dirname(text)) == folded(dirname(name))
+        if in_place or not dirname(text) or folded(dirname(name)) not in subfolders:
+            found[name][in_place].append(path)
+    return {name: found[name][True] or found[name][False] for name in names if name in found}
+
+
+def _rank(path: Path) -> int:
+    """Cityscapes keeps several masks of one image side by side."""
+    found = CITYSCAPES.search(stem(path.name))
+    return CITYSCAPES_KINDS.index(found[1].lower()) if found else 0
+
+
+def _image_of(text: str, path: Path, index: NameIndex) -> str | None:
+    bare = stem(text)
+    forms = (
+        text,
+        MASK_ENDING.sub("", bare),
+        MASK_START.sub("", bare),
+        ILASTIK.sub("", bare),
+        CITYSCAPES.sub("_leftImg8bit", bare),
+        CITYSCAPES.sub("", bare),
+    )
+    found: list[str] = next(filter(None, map(index.matches, dict.fromkeys(forms))), [])
     if len(found) > 1:
-        raise RtmError(f"{path} could be the mask of {' or '.join(found[:3])}. Name it {found[0]}.png, say.")
+        raise RtmError(
+            f"{path} could be the mask of {' or '.join(found[:3])}. Name it {found[0]}{path.suffix}, say."
+        )
     return found[0] if found else None

@@ -4,17 +4,20 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from rtm_core.annotations.documents import read_bytes, read_json, understanding
 from rtm_core.annotations.pairing import NameIndex
+from rtm_core.annotations.tool_lists import Listed, cvat_list, json_list
 from rtm_core.atomic import atomic_write
 from rtm_core.errors import RtmError
 from rtm_core.images.finding import folded
-from rtm_core.limits import MAX_CLASSES
+from rtm_core.limits import MAX_CLASSES, MAX_TABLE_BYTES
 
 SEPARATORS = ",;\t|"
+LONGEST_CLASS_LIST = 2**20
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 CLASS_COLUMNS = {
     "name": ("name", "class", "classname", "label", "labelname", "classes", "names"),
@@ -40,24 +43,53 @@ class ClassList:
     colors: dict[int, str] = field(default_factory=dict)
     by_position: bool = False
     """Whether the values come from the order of the names, rather than from a column."""
+    for_colors: bool = False
+    """Whether its tool says that colours tell the classes apart, whatever a palette's order."""
+
+    @classmethod
+    def of(cls, classes: "ClassList | Sequence[str] | Path | str | None") -> "ClassList":
+        """From a file, or from names in order."""
+        if isinstance(classes, Path | str):
+            return read_class_list(classes)
+        if isinstance(classes, ClassList):
+            return classes
+        return cls(dict(enumerate(classes or (), 1)), by_position=True)
 
 
 def read_class_list(path: Path | str) -> ClassList:
-    """One name a line, the nth for mask value n; or a table with `name`, and `id` or `color` or both."""
+    """One name a line, the nth for mask value n; a table with `name`, and `id` or `color` or both; or
+    a list as CVAT, QuPath or COCO write it."""
     path = Path(path)
+    if path.suffix.lower() == ".json":
+        with understanding(path, "a class list"):
+            return _class_list(path, json_list(read_json(path)))
     text = _text(path)
+    if len(text) > LONGEST_CLASS_LIST:
+        raise RtmError(
+            f"{path} is too long for a class list. Give 1 to {MAX_CLASSES} names, one on each line."
+        )
+    if listed := cvat_list(text):
+        return replace(_class_list(path, listed), for_colors=True)
     rows = _table(path, text, CLASS_COLUMNS, {"name"}) or _bare_list(path, text)
     names: dict[int, str] = {}
-    colors: dict[int, str] = {}
     for position, (line, cells) in enumerate(rows, 1):
-        value = _whole_number(path, line, cells["id"]) if "id" in cells else position
-        if not cells["name"] or names.setdefault(value, cells["name"]) != cells["name"]:
-            raise RtmError(f"{path}, line {line}: the value {value} needs exactly one name. Mend that line.")
-        if color := _color(path, line, cells):
-            colors[value] = color
+        value = _whole_number(path, line, cells["id"]) if "id" in cells else None
+        if (
+            not cells["name"]
+            or names.setdefault(position if value is None else value, cells["name"]) != cells["name"]
+        ):
+            raise RtmError(f"{path}, line {line}: each value needs exactly one name. Mend that line.")
+        listed.append(Listed(cells["name"], value, _color(path, line, cells)))
+    return _class_list(path, listed)
+
+
+def _class_list(path: Path, listed: list[Listed]) -> ClassList:
+    by_value = {place if each.value is None else each.value: each for place, each in enumerate(listed, 1)}
+    names = {value: each.name for value, each in by_value.items()}
     if not names or len(set(names.values())) > MAX_CLASSES:
         raise RtmError(f"{path} has {len(names)} class names. Give 1 to {MAX_CLASSES}, one on each line.")
-    return ClassList(names, colors, by_position="id" not in rows[0][1] and not colors)
+    colors = {value: each.color for value, each in by_value.items() if each.color}
+    return ClassList(names, colors, by_position=listed[0].value is None)
 
 
 def _bare_list(path: Path, text: str) -> list[Row]:
@@ -141,9 +173,7 @@ def pair_categories(path: Path | str, names: Iterable[str]) -> tuple[dict[str, s
 
 def _text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise RtmError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(path, MAX_TABLE_BYTES)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise RtmError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
     return re.sub(r"\Asep=.(?=\n)", "", text)

@@ -1,9 +1,10 @@
 """Labels, exclusions, categories and score maps that come from files."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from rtm_core.annotations.tables import pair_categories
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError, some
 from rtm_core.images.finding import folded
-from rtm_core.images.window import Window
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.edits.labels import check_not_set_aside
@@ -23,7 +23,9 @@ from rtm_core.project.storage.sparse_mask import PATCH, SparseMask
 from rtm_core.project.storage.state import State, updated
 
 if TYPE_CHECKING:
-    from rtm_core.annotations.masks import MaskSet
+    from rtm_core.annotations.masks import MaskSet, MaskSource
+
+STAGE = "Importing masks"
 
 
 class WouldOverwrite(RtmError):
@@ -34,14 +36,34 @@ class ClassesChanged(RtmError):
     """Another thread or process edited the classes while masks were read, so their ids are out of date."""
 
 
+class ImportedClass(NamedTuple):
+    value: str
+    """What the files hold for it: values or colours. Empty for shapes that only name it."""
+    id: int
+    """In the project."""
+    name: str
+    share: float
+    """Of the pixels of the images that were imported."""
+
+    @property
+    def percent(self) -> str:
+        return f"{self.share:.1%}" if self.share >= 0.001 else "<0.1%"
+
+
 @dataclass(frozen=True)
 class Imported:
     images: tuple[str, ...]
     notes: tuple[str, ...] = ()
     """What the user should hear, such as the files that pair with no image."""
+    classes: tuple[ImportedClass, ...] = ()
+
+    @property
+    def unlabelled(self) -> float:
+        """The share of the images' pixels that got no class."""
+        return max(round(1 - sum(each.share for each in self.classes), 12), 0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Masks:
     """Masks that were read whole, in the project's class ids."""
 
@@ -50,10 +72,13 @@ class Masks:
     notes: tuple[str, ...]
     before: Legend
     after: Legend
+    shares: Array
+    """(256,) by class id."""
+    classes: tuple[ImportedClass, ...] = ()
 
     @property
     def result(self) -> Imported:
-        return Imported(tuple(self.sparse_masks), self.notes)
+        return Imported(tuple(self.sparse_masks), self.notes, self.classes)
 
     def added_to(self, files: Files, complete: bool, overwrite: bool) -> State:
         state = files.state
@@ -90,14 +115,18 @@ def _laid_over(labels: SparseMask | None, mask: SparseMask, on_clash: Callable[[
 
 def read_masks(
     files: Files,
-    folder: Path,
+    given: "MaskSource",
     classes: str | Path | Sequence[str] | None,
     zero_is: str | None,
     progress: Progress,
+    **answers: Any,
 ) -> Masks:
+    from rtm_core.annotations.mask_files import MaskFile
     from rtm_core.annotations.masks import open_masks
 
-    masks = open_masks(folder, files.state.images, files.source, classes, zero_is, progress=progress)
+    masks = open_masks(
+        given, files.state.images, files.source, classes, zero_is, progress=progress, **answers
+    )
     legend, names = files.state.legend, masks.meanings.names
     paired = pair_classes(legend, masks)
     notes = pairing_notes(paired, masks)
@@ -109,12 +138,18 @@ def read_masks(
     lookup = np.zeros(256, np.uint8)
     lookup[list(paired)] = [item.id for item in paired.values()]
     result = _read(files, masks, lookup, legend, notes, progress)
-    blank = [
-        masks.files[name].path.name for name, sparse in result.sparse_masks.items() if not sparse.patches
-    ]
-    return (
-        replace(result, notes=(*result.notes, f"Nothing is labelled in {some(blank)}.")) if blank else result
+    imported = tuple(
+        ImportedClass(" ".join(masks.meanings.values.get(value, ())), item.id, item.name, share)
+        for value, item in sorted(paired.items())
+        if (share := float(result.shares[item.id]))
     )
+    blank = [
+        masks.files[name].path.name if isinstance(masks.files[name], MaskFile) else name
+        for name, sparse in result.sparse_masks.items()
+        if not sparse.patches
+    ]
+    notes = [*result.notes, f"Nothing is labelled in {some(blank)}."] if blank else list(result.notes)
+    return replace(result, notes=tuple(notes), classes=imported)
 
 
 def pair_classes(legend: Legend, masks: "MaskSet") -> dict[int, Class]:
@@ -154,25 +189,39 @@ def pairing_notes(paired: Mapping[int, Class], masks: "MaskSet") -> list[str]:
 def read_exclusions(files: Files, folder: Path, progress: Progress) -> Masks:
     from rtm_core.annotations.masks import open_masks
 
-    masks = open_masks(folder, files.state.images, files.source, zero_is="", progress=progress)
+    masks = open_masks(
+        folder, files.state.images, files.source, zero_is="", progress=progress, read_by="index"
+    )
     return _read(files, masks, np.arange(256).clip(0, 1).astype(np.uint8), files.state.legend, [], progress)
 
 
 def _read(
     files: Files, masks: "MaskSet", lookup: Array, legend: Legend, notes: list[str], progress: Progress
 ) -> Masks:
-    def read(name: str) -> SparseMask:
-        entry = files.entry(name)
-        sparse = SparseMask.blank(name, entry.shape)
-        for plane in range(entry.planes):
-            for window in Window.whole(entry.shape).split(PATCH):
-                sparse = sparse.written(plane, window, lookup.take(masks.read(name, plane, window)))
-        return sparse
+    def read(name: str) -> tuple[SparseMask, Array]:
+        sparse, pixels = SparseMask.blank(name, files.entry(name).shape), np.zeros(256)
+        for plane, window in masks.blocks(name, PATCH):
+            if alone:
+                progress(
+                    STAGE, plane * sparse.shape[0] + window.top, files.entry(name).planes * sparse.shape[0]
+                )
+            ids = lookup.take(masks.read(name, plane, window))
+            sparse = sparse.written(plane, window, ids)
+            pixels += np.bincount(ids.ravel(), minlength=256)
+        return sparse, pixels
 
     names = list(masks.files)
-    sparse_masks = dict(zip(names, list(map_in_order(read, names, progress, "Importing masks")), strict=True))
-    paths = tuple(storable_path(file.path, files.workspace.folder) for file in masks.files.values())
-    return Masks(sparse_masks, paths, (*masks.notes, *notes), files.state.legend, legend)
+    alone = len(names) == 1  # Then it is read in this thread, which may report progress.
+    results = list(map_in_order(read, names, progress, STAGE))
+    total = sum(files.entry(name).planes * math.prod(files.entry(name).shape) for name in names)
+    return Masks(
+        sparse_masks={name: sparse for name, (sparse, _) in zip(names, results, strict=True)},
+        paths=tuple(storable_path(path.absolute(), files.workspace.folder) for path in masks.paths),
+        notes=(*masks.notes, *notes),
+        before=files.state.legend,
+        after=legend,
+        shares=np.sum([pixels for _, pixels in results], axis=0) / total,
+    )
 
 
 def read_categories(files: Files, table: str | Path | None) -> tuple[dict[str, str], Imported]:

@@ -1,0 +1,136 @@
+"""GeoJSON as QuPath, a GIS and our own exports write it: in pixels, or on the image's map."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rtm_core.annotations.shapes import (
+    Drawing,
+    Label,
+    Shape,
+    largest_first,
+    line,
+    planes_at,
+    points_of,
+    polygon,
+)
+from rtm_core.annotations.tool_lists import color_of
+from rtm_core.arrays import Array
+from rtm_core.images.source import ImageSource
+
+GEOMETRIES = ("Polygon", "MultiPolygon", "LineString", "MultiLineString", "Point", "MultiPoint")
+TYPES = ("FeatureCollection", "Feature", "GeometryCollection", *GEOMETRIES)
+CLASS_COLUMNS = ("classification", "class", "class_name", "classname", "label", "category")
+VALUE_COLUMNS = ("class_id", "classid", "classvalue")
+QUPATH_REGION = "Region*"
+"""QuPath's class for the frame around a part that is to be annotated."""
+LONGITUDE_LATITUDE = "OGC:CRS84"
+
+
+class _Part(NamedTuple):
+    label: Label
+    rings: list[Array]
+    filled: bool
+    plane: dict[str, int]
+
+
+def is_geojson(content: Any) -> bool:
+    first = content[0] if isinstance(content, list) and content else content
+    return isinstance(first, dict) and first.get("type") in TYPES
+
+
+def read_geojson(path: Path, content: Any) -> list[Drawing]:
+    parts = list(_parts(content, Label(), {}))
+    crs = (
+        ((content.get("crs") or {}).get("properties") or {}).get("name")
+        if isinstance(content, dict)
+        else None
+    )
+
+    def shapes(image: ImageSource) -> list[Shape]:
+        rings = [ring for part in parts for ring in part.rings]
+        if not rings:
+            return []
+        pixels = _in_pixels(np.concatenate(rings), crs, image)
+        placed = iter(np.split(points_of(pixels), np.cumsum([len(ring) for ring in rings])))
+        return largest_first(
+            Shape(
+                part.label,
+                polygon([next(placed) for _ in part.rings]) if part.filled else line(next(placed)),
+                planes_at(image, part.plane.get("z", 0), part.plane.get("t", 0)),
+            )
+            for part in parts
+        )
+
+    return [Drawing(path, shapes)]
+
+
+def _parts(item: Any, label: Label, plane: dict[str, int]) -> Iterator[_Part]:
+    """The polygons, lines and points in any GeoJSON object, or in a list of them."""
+    if isinstance(item, list):
+        for each in item:
+            yield from _parts(each, label, plane)
+        return
+    if item is None:
+        return
+    kind, plane = item["type"], item.get("plane", plane)
+    if kind == "Feature":
+        properties = {key.lower(): value for key, value in (item.get("properties") or {}).items()}
+        yield from _parts(item["geometry"], _label(properties), plane)
+    elif kind in ("FeatureCollection", "GeometryCollection"):
+        yield from _parts(item["features" if kind == "FeatureCollection" else "geometries"], label, plane)
+    elif kind in GEOMETRIES:
+        for each in filter(None, item["coordinates"] if kind.startswith("Multi") else [item["coordinates"]]):
+            filled = kind.endswith("Polygon")
+            rings = each if filled else [[each]] if kind.endswith("Point") else [each]
+            yield _Part(label, [points_of(ring) for ring in rings], filled, plane)
+    else:
+        raise ValueError(f"the type {kind} is unknown")
+
+
+def _label(properties: dict[str, Any]) -> Label:
+    given, value = (
+        next((properties[key] for key in keys if properties.get(key) is not None), None)
+        for keys in (CLASS_COLUMNS, VALUE_COLUMNS)
+    )
+    value = value if isinstance(value, int) else None
+    if isinstance(given, dict):
+        name = given.get("name") or ": ".join(given.get("names", ()))
+        color = color_of(given.get("color", given.get("colorRGB")))
+        return Label() if name == QUPATH_REGION else Label(str(name), value, color)
+    if isinstance(given, int | float):
+        return Label(value=int(given))
+    return Label(str(given or ""), value, color_of(properties.get("color")))
+
+
+def _in_pixels(points: Array, crs: str | None, image: ImageSource) -> Array:
+    """A file that names no CRS may be on the image's map, in degrees, or in pixels: whichever fits best."""
+    if not (transform := image.calibration.transform):
+        if crs:
+            raise ValueError(f"it is in map coordinates, and {image.path.name} is not georeferenced")
+        return points
+    a, b, c, d, e, f = transform
+
+    def from_map(points: Array) -> Array:
+        return (points - (c, f)) @ np.linalg.inv([[a, d], [b, e]])
+
+    def inside(pixels: Array) -> float:
+        return float(((pixels > -1) & (pixels < np.add(image.shape[::-1], 1))).all(1).mean())
+
+    if crs:
+        return from_map(_reprojected(points, crs, image))
+    readings = [from_map(points), points]
+    if (np.abs(points) <= (180, 90)).all():
+        readings.insert(1, from_map(_reprojected(points, LONGITUDE_LATITUDE, image)))
+    return max(readings, key=inside)
+
+
+def _reprojected(points: Array, crs: str, image: ImageSource) -> Array:
+    if not (own := image.calibration.epsg):
+        return points
+    from rasterio.crs import CRS
+    from rasterio.warp import transform
+
+    return np.column_stack(transform(CRS.from_string(crs), CRS.from_epsg(own), *points.T))
