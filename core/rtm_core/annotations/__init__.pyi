@@ -1,5 +1,5 @@
 from .mask_classes import AmbiguousMasks, AmbiguousZero
 from .settings import ImportSettings
-from .shapes import Outline
+from .shapes import CLASS_COLUMNS, Outline
 
-__all__ = ["AmbiguousMasks", "AmbiguousZero", "ImportSettings", "Outline"]
+__all__ = ["CLASS_COLUMNS", "AmbiguousMasks", "AmbiguousZero", "ImportSettings", "Outline"]

@@ -73,8 +73,8 @@ def _figures(segmentation: Any, height: int, width: int) -> Iterator[Figure]:
     from pycocotools.mask import frPyObjects, merge
 
     if isinstance(segmentation, list):
-        rings = segmentation if segmentation and isinstance(segmentation[0], list) else [segmentation]
-        rings = [points_of(np.reshape(ring, (-1, 2))) for ring in rings if np.size(ring) >= 6]
+        given = segmentation if segmentation and isinstance(segmentation[0], list) else [segmentation]
+        rings = [points_of(np.reshape(ring, (-1, 2))) for ring in given if np.size(ring) >= 6]
         if not rings:
             return
         # pycocotools holds every step along an outline in memory, also outside the image.

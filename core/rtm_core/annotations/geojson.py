@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rtm_core.annotations.shapes import (
+    CLASS_COLUMNS,
     Drawing,
     Label,
     Shape,
     largest_first,
     line,
-    planes_at,
     points_of,
     polygon,
 )
 from rtm_core.annotations.tool_lists import color_of
 from rtm_core.arrays import Array
+from rtm_core.images.plane_order import planes_at
 from rtm_core.images.source import ImageSource
 
 GEOMETRIES = ("Polygon", "MultiPolygon", "LineString", "MultiLineString", "Point", "MultiPoint")
 TYPES = ("FeatureCollection", "Feature", "GeometryCollection", *GEOMETRIES)
-CLASS_COLUMNS = ("classification", "class", "class_name", "classname", "label", "category")
 VALUE_COLUMNS = ("class_id", "classid", "classvalue")
 QUPATH_REGION = "Region*"
 """QuPath's class for the frame around a part that is to be annotated."""

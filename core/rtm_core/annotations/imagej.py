@@ -18,11 +18,11 @@ from rtm_core.annotations.shapes import (
     ellipse,
     largest_first,
     line,
-    planes_at,
     points_of,
     polygon,
 )
 from rtm_core.arrays import Array
+from rtm_core.images.plane_order import planes_at
 from rtm_core.images.source import ImageSource
 
 AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)

@@ -254,7 +254,9 @@ def _having(color: str, classes: ClassList) -> list[int]:
     return [number for number, own in classes.colors.items() if own == color]
 
 
-def _starts_at_zero(names: Mapping[int, str], found: set[int], zero_share: float, zero_is: str | None) -> bool:
+def _starts_at_zero(
+    names: Mapping[int, str], found: set[int], zero_share: float, zero_is: str | None
+) -> bool:
     """Whether the first name is that of 0. If both ways of counting fit and 0 is a likely class, ask."""
     highest = max(found - {VOID}, default=0)
     if not names or highest >= max(names):

@@ -9,6 +9,7 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.errors import RtmError
 from rtm_core.images.axes import AmbiguousAxes
+from rtm_core.images.plane_order import time_first
 from rtm_core.images.planes import Planes
 from rtm_core.images.raster import Raster
 from rtm_core.images.source import ImageSource
@@ -36,8 +37,8 @@ class MaskFile:
         """Whether to give the palette's colours instead of its indices."""
         stack = (*image.plane_shape, *image.shape)
         self._order = np.arange(image.planes)
-        if image.plane_axes == "ZT" and raster.axes == "TZYX":  # ImageJ knows only that order.
-            self._order = self._order.reshape(image.plane_shape[::-1]).T.ravel()
+        if raster.axes == "TZYX":
+            self._order = np.argsort(time_first(image)[1].ravel())
         if image.plane_shape and raster.shapes[0] == stack:  # whatever its writer called the axes
             raster = replace(raster, axes=image.plane_axes + "YX", alpha=False)
         try:

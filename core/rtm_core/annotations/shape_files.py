@@ -138,6 +138,9 @@ def drawn_masks(
         name = next(iter(classes.names.values())) if len(classes.names) == 1 else UNCLASSIFIED
         given = dict.fromkeys(classless, Label(name))
         meanings.notes.append(f"The shapes have no class, so all are {name}.")
+    for value, name in classes.names.items():
+        if value:
+            meanings.add(value, name, True, classes.colors.get(value))
     values = {IGNORE: IGNORED_VALUE}
     # Those with a value go first, so that they keep it.
     for label, (name, value, color) in sorted(

@@ -17,6 +17,8 @@ from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
 
 FARTHEST = 2**30
+CLASS_COLUMNS = ("classification", "class", "class_name", "classname", "label", "category")
+"""What a table of shapes may call their class."""
 
 
 class Label(NamedTuple):
@@ -143,17 +145,6 @@ def check_fit(path: Path, image: ImageSource, height: Any, width: Any, stack: bo
         raise RtmError(
             f"{path} does not say which plane of {image.path.name} it is for. Import a mask stack."
         )
-
-
-def planes_at(image: ImageSource, z: int | None, t: int | None) -> list[int]:
-    """The planes at a depth and a time, from 0; None stands for all. Any axis but T counts as depth."""
-    numbers = np.arange(image.planes).reshape(image.plane_shape)
-    by_time = (
-        np.moveaxis(numbers, image.plane_axes.index("T"), 0) if "T" in image.plane_axes else numbers[None]
-    )
-    grid = by_time.reshape(len(by_time), -1)
-    times, depths = (slice(None) if at is None else slice(max(at, 0), max(at + 1, 0)) for at in (t, z))
-    return grid[times, depths].ravel().tolist()
 
 
 class Outline(NamedTuple):
