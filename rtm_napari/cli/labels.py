@@ -94,7 +94,7 @@ def _print_imported(result: "Imported") -> None:
 
 
 def accept(folder: Folder, names: Names) -> None:
-    """Make the prediction for images their complete labels."""
+    """Make the prediction for images their complete labels, and mark them done."""
     project = open_project(folder)
     planes = {name: project.source(name).planes for name in names}
     with progress_bars() as progress, project.one_step("Accept prediction"):

@@ -19,6 +19,8 @@ from qtpy.QtWidgets import (
 )
 
 from rtm_core.images import AmbiguousAxes
+from rtm_core.settings import changed
+from rtm_napari.widgets.forms import S, SettingsForm
 from rtm_napari.widgets.text import caption, plain_label, tooltip
 
 _TITLE = "Region Topics"
@@ -34,8 +36,8 @@ def file(parent: QWidget, title: str, kinds: str) -> Path | None:
     return Path(answer) if answer else None
 
 
-def files(parent: QWidget, title: str) -> list[Path] | None:
-    return [Path(answer) for answer in QFileDialog.getOpenFileNames(parent, title)[0]] or None
+def files(parent: QWidget, title: str, kinds: str = "") -> list[Path] | None:
+    return [Path(answer) for answer in QFileDialog.getOpenFileNames(parent, title, "", kinds)[0]] or None
 
 
 def new_file(parent: QWidget, title: str, suggestion: Path, kinds: str = "") -> Path | None:
@@ -73,24 +75,35 @@ def choice(parent: QWidget, question: str, answers: Sequence[str]) -> str | None
 
 
 def several(parent: QWidget, question: str, items: Sequence[str], ticked: Sequence[str]) -> list[str] | None:
-    dialog, listing = QDialog(parent), QListWidget()
-    dialog.setWindowTitle(_TITLE)
+    listing = QListWidget()
     entries = [QListWidgetItem(name, listing) for name in items]
     for entry in entries:
         entry.setCheckState(Qt.CheckState.Checked if entry.text() in ticked else Qt.CheckState.Unchecked)
+    if not _confirmed(parent, question, listing):
+        return None
+    return [entry.text() for entry in entries if entry.checkState() == Qt.CheckState.Checked]
+
+
+def settings(parent: QWidget, question: str, present: S) -> S | None:
+    """Settings, changed in a form."""
+    form = SettingsForm(type(present))
+    form.show_values(present)
+    return changed(present, form.values()) if _confirmed(parent, question, form) else None
+
+
+def _confirmed(parent: QWidget, question: str, content: QWidget) -> bool:
+    """`content` can still be read when this returns."""
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(_TITLE)
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     layout = QVBoxLayout(dialog)
-    for widget in (plain_label(question), listing, buttons):
+    for widget in (plain_label(question), content, buttons):
         layout.addWidget(widget)
     accepted = dialog.exec()
     dialog.deleteLater()
-    return (
-        [entry.text() for entry in entries if entry.checkState() == Qt.CheckState.Checked]
-        if accepted
-        else None
-    )
+    return bool(accepted)
 
 
 _AXIS_WORDS = {"C": "channels", "S": "channels", "Z": "planes", "T": "time points", "Q": "planes"}

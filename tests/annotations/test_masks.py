@@ -5,9 +5,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from rtm_core.annotations.mask_classes import AmbiguousZero
+from rtm_core.annotations.mask_classes import AmbiguousMasks, AmbiguousZero
 from rtm_core.annotations.mask_files import VOC_COLORS
 from rtm_core.annotations.masks import open_masks
+from rtm_core.annotations.pairing import pair_masks
 from rtm_core.annotations.tables import ClassList
 from rtm_core.errors import RtmError
 from rtm_core.images.source import open_image
@@ -174,3 +175,72 @@ def test_stack_masks_need_no_axes(tmp_path):
         tifffile.imwrite(tmp_path / "a_mask.tif", stack, **options)
         masks = open_masks(tmp_path, ["a"], lambda _: open_image(tmp_path / "a.tif"))
         np.testing.assert_array_equal([masks.read("a", plane) for plane in range(3)], stack)
+
+
+@pytest.mark.parametrize("start", [["_background_"], ["__ignore__", "_background_"]])
+def test_labelmes_lists_count_from_zero(load, start):
+    masks = load(indexed(bands(0, 255, 1, 2), VOC), classes=[*start, "cat", "dog", "unused"])
+    assert classes_of(masks) == ["_background_", None, "cat", "dog"]
+    assert classes_of(load(classes=[*start, "cat", "dog"], zero_is="unlabelled")) == [
+        None,
+        None,
+        "cat",
+        "dog",
+    ]
+
+
+@pytest.mark.parametrize("names", [["sky", "cat", "dog"], ["Background", "cat", "dog", "unused"]])
+def test_a_list_that_may_count_from_zero_is_asked_about(load, names):
+    with pytest.raises(AmbiguousMasks, match=f"--count-from 0 .0 is {names[0]}, and 1 is cat"):
+        load(bands(0, 1, 2, 2), classes=names)
+    for answer in ({"count_from": 0}, {"zero_is": names[0]}):
+        assert classes_of(load(classes=names, **answer)) == [names[0], "cat", "dog", "dog"]
+    assert classes_of(load(classes=names, count_from=1)) == [None, names[0], "cat", "cat"]
+
+
+def test_strokes_that_lack_the_last_class_count_from_one(load):
+    strokes = bands(0, 1, 2, 2) * (np.arange(24) == 12)[:, None]
+    assert classes_of(load(strokes, classes=["sky", "cat", "dog"])) == [None, "sky", "cat", "cat"]
+
+
+PRIMARIES = np.array([[0, 0, 0], [255, 0, 0], [0, 0, 255]], np.uint8)
+
+
+@pytest.mark.parametrize(
+    "mask", [PRIMARIES[bands(0, 1, 2, 2)], indexed(bands(2, 1, 0, 0), PRIMARIES[::-1]), bands(0, 1, 2, 2)]
+)
+def test_cvats_label_map_serves_colours_palettes_and_indices(load, tmp_path, mask):
+    text = "# label:color_rgb:parts:actions\nbackground:0,0,0::\nred:255,0,0::\nblue:0,0,255::\n"
+    (tmp_path / "labelmap.txt").write_text(text)
+    assert classes_of(load(mask, classes=tmp_path / "labelmap.txt")) == ["background", "red", "blue", "blue"]
+
+
+def test_a_palette_that_disagrees_with_the_list_is_asked_about(load):
+    listed = ClassList({1: "blue", 2: "red"}, {1: "#0000ff", 2: "#ff0000"})
+    with pytest.raises(AmbiguousMasks, match=r"index \(it is red\), or --read-by color \(it is blue"):
+        load(indexed(bands(0, 1, 2, 2), PRIMARIES), classes=listed)
+    assert classes_of(load(classes=listed, read_by="color")) == [None, "red", "blue", "blue"]
+    assert classes_of(load(classes=listed, read_by="index")) == [None, "blue", "red", "red"]
+
+
+def test_palettes_that_disagree_with_one_another_are_asked_about(load):
+    with pytest.raises(AmbiguousMasks, match="--read-by color"):
+        load(indexed(bands(0, 1, 2, 2), PRIMARIES), indexed(bands(0, 1, 1, 1), PRIMARIES[[0, 2]]))
+    masks = load(read_by="color")
+    assert classes_of(masks)[3] == classes_of(masks, "1")[3] == "#0000ff"
+
+
+@pytest.mark.parametrize(
+    ("image", "files"),
+    [
+        ("a", ["a_Simple Segmentation.png", "a_Probabilities.png"]),
+        ("a", ["a_Simple Segmentation Stage 2.png"]),
+        ("a", ["a_Object Predictions.png"]),
+        ("ulm/a_leftImg8bit", [f"ulm/a_gtFine_{kind}.png" for kind in ("labelIds", "color", "instanceIds")]),
+    ],
+)
+def test_masks_named_by_other_tools(tmp_path, image, files):
+    (tmp_path / "ulm").mkdir()
+    for file in files:
+        Image.fromarray(IDS).save(tmp_path / file)
+    assert pair_masks(tmp_path, [image]).masks == {image: tmp_path / files[0]}

@@ -96,3 +96,26 @@ def test_written_names_stay_text_and_read_back(tmp_path):
     rows = list(csv.reader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines()))
     assert rows[1] == ["1", "'=1+1", "-1.5"]
     assert read_class_list(tmp_path / "t.csv").names == names
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "value"),
+    [
+        ("labelmap.txt", "# label:color_rgb:parts:actions\r\nbg:0,0,0::\r\nwet road:0,160,255::\r\n", 1),
+        ("label_colors.txt", "0 0 0 Void\n0 160 255\twet road\n", 1),
+        ("coco.json", '{"categories": [{"id": 7, "name": "wet road", "color": [0, 160, 255]}]}', 7),
+        ("labels.json", '[{"name": "wet road", "id": 9041, "color": "#00A0FF", "attributes": []}]', 1),
+        ("classes.json", '{"pathClasses": [{"name": "wet road", "color": -16736001}]}', 1),
+    ],
+)
+def test_class_lists_of_other_tools(tmp_path, file, text, value):
+    (tmp_path / file).write_bytes(text.encode())
+    listed = read_class_list(tmp_path / file)
+    assert (listed.names[value], listed.colors[value]) == ("wet road", "#00a0ff")
+
+
+def test_a_huge_table_is_refused_unread(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as file:
+        file.truncate(2**25 + 1)
+    with pytest.raises(RtmError, match="the limit is 32 MB"):
+        read_categories(tmp_path / "t.csv")

@@ -9,7 +9,8 @@ from PIL import Image
 from rtm_core.atomic import atomic_write
 from rtm_core.errors import Cancelled, RtmError
 from rtm_core.images.source import open_image
-from rtm_core.images.writing import mask_suffix, save_array, write_mask
+from rtm_core.images.window import Window
+from rtm_core.images.writing import MaskStyle, mask_suffix, save_array, write_mask
 
 
 def ids(*shape):
@@ -43,7 +44,38 @@ def test_masks_come_out_in_their_own_shape(tmp_path, shape):
 @pytest.mark.parametrize(("channels", "dtype"), [(3, "u1"), (1, "f4"), (3, "f4"), (4, "f4")])
 def test_overlays_and_probabilities(tmp_path, width, channels, dtype):
     values = ids(20, width, channels).astype(dtype)
-    np.testing.assert_array_equal(tifffile.imread(exported(image(tmp_path, (20, width)), values)), values)
+    expected = values if dtype == "u1" else np.moveaxis(values, -1, 0).squeeze()
+    np.testing.assert_array_equal(tifffile.imread(exported(image(tmp_path, (20, width)), values)), expected)
+
+
+@pytest.mark.parametrize("height", [20, 100, 1100])
+@pytest.mark.parametrize(("channels", "dtype"), [((), "u1"), ((), "u4"), ((2,), "f4")])
+def test_stacks_are_laid_out_as_plain_imagej_reads_them(tmp_path, height, channels, dtype):
+    sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 2}
+    shape = (2, 3, height, 1600 if height > 100 else 30)
+    source = image(tmp_path, shape, ome=True, metadata={"axes": "TZYX", **sizes})
+    values = (ids(*shape, *channels) * (np.arange(2) + 1 if channels else 1)).astype(dtype)
+    with tifffile.TiffFile(exported(source, values)) as tiff:
+        stated, page = tiff.imagej_metadata, tiff.pages[0]
+        assert [stated[key] for key in ("frames", "slices", "spacing", "unit")] == [2, 3, 2, "um"]
+        assert page.resolution == (4, 2) and page.samplesperpixel == 1
+        assert not (tiff.is_bigtiff or page.is_tiled or len(page.dataoffsets) == 2)
+        np.testing.assert_array_equal(tiff.asarray(), np.moveaxis(values, -1, 2) if channels else values)
+
+
+@pytest.mark.parametrize("format", ["ome-tiff", "ome-zarr"])
+def test_pyramids_pick_ids_and_keep_the_calibration(tmp_path, format):
+    sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 2}
+    values = ids(2, 41, 2101)
+    source = image(tmp_path, values.shape, ome=True, metadata={"axes": "ZYX", **sizes})
+    path, style = tmp_path / f"mask{mask_suffix(source, format)}", MaskStyle(format, {1: "a"}, {1: "#ff0000"})
+    write_mask(path, source, lambda plane, window: values[plane][window.slices], style=style)
+    mask = open_image(path)
+    assert (mask.pixel_size, mask.unit, mask.calibration.plane_spacing) == ((0.5, 0.25), "µm", 2)
+    assert mask.stored.shapes == [(41, 2101), (21, 1051), (11, 526)]
+    for level, shape in enumerate(mask.stored.shapes):
+        read = mask.stored.read(1, Window.whole(shape), level)[..., 0]
+        np.testing.assert_array_equal(read, values[1, :: 2**level, :: 2**level])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The rarer ways to label: accepting a prediction, image categories, and importing from files."""
+"""The rarer ways to label: accepting a prediction, marking it done, image categories, and importing."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from napari.layers import Labels
 from qtpy.QtWidgets import QMenu, QWidget
 
+from rtm_core import RtmError
 from rtm_core.progress import Progress
 from rtm_napari.controller.controller import Controller
+from rtm_napari.panels.steps import label_layers
 from rtm_napari.widgets import dialogs
 from rtm_napari.widgets.controls import action, enable
 from rtm_napari.widgets.text import caption, plural
@@ -22,6 +25,8 @@ ZERO_UNLABELLED, ZERO_CLASS = "Not labelled", "A class, such as the background"
 NO_LIST, WITH_LIST = "Import", "Choose a list of class names…"
 REPLACE = "Replace my labels there"
 _TABLES = "Tables (*.txt *.csv *.tsv);;All files (*)"
+_LISTS = "Class lists (*.txt *.csv *.tsv *.json);;All files (*)"
+_SHAPES = "Shapes (*.json *.geojson *.roi *.zip);;All files (*)"
 
 
 class LabelMenu(QMenu):
@@ -34,6 +39,13 @@ class LabelMenu(QMenu):
             "Make the classes shown the labels of this image.",
             self._accept_prediction,
         )
+        self._done = action(
+            self,
+            "This image is done",
+            "Approve its mask as it is shown. No later training changes it, and it goes into training sets.",
+            self._set_done,
+        )
+        self._done.setCheckable(True)
         self._complete = action(
             self, "This image is complete", "Its labels name every class that is in it.", self._set_complete
         )
@@ -48,6 +60,18 @@ class LabelMenu(QMenu):
             "Import masks…",
             "Take labels from a folder of masks named like the images.",
             self._ask_masks,
+        )
+        action(
+            self,
+            "Import shapes…",
+            "Take labels from labelme, COCO, GeoJSON or ImageJ ROI files.",
+            self._ask_shapes,
+        )
+        self._layer = action(
+            self,
+            "Import a layer…",
+            "Take this image's labels from a Labels or Shapes layer.",
+            self._ask_layer,
         )
         action(
             self,
@@ -77,14 +101,33 @@ class LabelMenu(QMenu):
             enable(self._complete, unlabelled)
             enable(self._clear, unlabelled)
             self._complete.setChecked(name in project.complete)
+            enable(self._done, None if project.legend.names else unlabelled)
+            self._done.setChecked(name in project.done)
+            layers = label_layers.candidates(self._controller)
+            enable(self._layer, None if layers else "You have no Labels or Shapes layer of your own.")
 
     def _accept_prediction(self) -> None:
         name, plane = self._controller.image or "", self._controller.plane
+        project = self._controller.project
+        what = f"This plane of {name}" if project and project.state.images[name].planes > 1 else name
         self._controller.change(
             "Accepting",
             lambda project, progress: project.accept_prediction(name, plane, progress),
             lambda _: self._controller.noted.emit(
-                f"{name} is labelled and complete. The brush can correct it."
+                f"{what} is labelled, complete and done. The brush can correct it."
+            ),
+        )
+
+    def _set_done(self) -> None:
+        controller, name = self._controller, self._controller.image or ""
+        if controller.project and name in controller.project.done:
+            controller.edit(lambda project: project.unmark_done([name]))
+            return
+        controller.change(
+            "Approving",
+            lambda project, progress: project.mark_done([name], progress=progress),
+            lambda _: controller.noted.emit(
+                f"{name} is done. Its mask is now its labels, which the brush can correct."
             ),
         )
 
@@ -115,38 +158,80 @@ class LabelMenu(QMenu):
         )
 
     def _ask_masks(self) -> None:
-        if not (folder := dialogs.folder(self._parent, "Choose a folder of masks")):
-            return
+        if folder := dialogs.folder(self._parent, "Choose a folder of masks"):
+            self._ask_class_list(folder)
+
+    def _ask_class_list(self, masks: Any) -> None:
         question = "A text file with one name a line can name the masks' values 1, 2, 3 and so on."
         answer = dialogs.choice(self._parent, question, [NO_LIST, WITH_LIST])
         if answer == NO_LIST:
-            self._import_masks(folder)
-        elif answer and (classes := dialogs.file(self._parent, "Choose the list of class names", _TABLES)):
-            self._import_masks(folder, classes=classes)
+            self._import_masks(masks)
+        elif answer and (classes := dialogs.file(self._parent, "Choose the list of class names", _LISTS)):
+            self._import_masks(masks, classes=classes)
 
-    def _import_masks(self, folder: Path, **answers: Any) -> None:
+    def _ask_shapes(self) -> None:
+        if files := dialogs.files(self._parent, "Choose files of shapes", _SHAPES):
+            self._ask_zero("What lies outside the shapes?", [ZERO_UNLABELLED, ZERO_CLASS], files)
+
+    def _ask_layer(self) -> None:
+        controller, name = self._controller, self._controller.image or ""
+        layers = {layer.name: layer for layer in label_layers.candidates(controller)}
+        chosen: str | None = next(iter(layers))
+        if len(layers) > 1:
+            chosen = dialogs.item(self._parent, f"The layer with labels for {name}:", list(layers))
+        if chosen is None or controller.project is None:
+            return
+        layer = layers[chosen]
+        if isinstance(layer, Labels):
+            self._ask_class_list({name: label_layers.frozen_mask(layer)})
+            return
+        if not any(names := label_layers.class_names(layer) or []):
+            known = [each.name for each in controller.project.classes] or [layer.name]
+            if not (one := dialogs.item(self._parent, "The class of these shapes:", known, True)):
+                return
+            names = [one] * layer.nshapes
+        try:
+            self._import_masks({name: label_layers.outlines(controller, layer, names)})
+        except RtmError as error:
+            controller.report(error)
+
+    def _ask_zero(self, question: str, choices: list[str], masks: Any, **answers: Any) -> None:
+        answer = dialogs.choice(self._parent, question, choices)
+        if answer == ZERO_UNLABELLED:
+            self._import_masks(masks, **answers, zero_is="unlabelled")
+        elif answer and (name := dialogs.text(self._parent, "Name of that class:", "background")):
+            self._import_masks(masks, **answers, zero_is=name)
+
+    def _import_masks(self, masks: Any, **answers: Any) -> None:
         """An import that fails changes nothing, so it is simply tried again with each answer."""
-        from rtm_core.annotations import AmbiguousZero
+        from rtm_core.annotations import AmbiguousMasks, AmbiguousZero
         from rtm_core.project import WouldOverwrite
 
         def ask_zero(error: AmbiguousZero) -> None:
             question = "These masks have only one value besides 0. What does 0 mean?"
-            answer = dialogs.choice(self._parent, question, [ZERO_CLASS, ZERO_UNLABELLED])
-            if answer == ZERO_UNLABELLED:
-                self._import_masks(folder, **answers, zero_is="unlabelled")
-            elif answer and (name := dialogs.text(self._parent, "Name of the class of 0:", "background")):
-                self._import_masks(folder, **answers, zero_is=name)
+            self._ask_zero(question, [ZERO_CLASS, ZERO_UNLABELLED], masks, **answers)
+
+        def ask_reading(error: AmbiguousMasks) -> None:
+            values = {meaning: value for value, meaning in error.answers.items()}
+            if answer := dialogs.choice(self._parent, f"{error.question} Which is right?", list(values)):
+                self._import_masks(masks, **answers, **{error.setting: values[answer]})
 
         def ask_overwrite(error: WouldOverwrite) -> None:
             if dialogs.choice(self._parent, f"{error} Undo can bring them back.", [REPLACE]):
-                self._import_masks(folder, **answers, overwrite=True)
+                self._import_masks(masks, **answers, overwrite=True)
 
         def work(project: Project, progress: Progress) -> Imported:
-            return project.import_masks(folder, progress=progress, **answers)
+            return project.import_masks(masks, progress=progress, **answers)
 
-        questions = {AmbiguousZero: ask_zero, WouldOverwrite: ask_overwrite}
+        questions = {AmbiguousZero: ask_zero, AmbiguousMasks: ask_reading, WouldOverwrite: ask_overwrite}
         self._controller.change("Importing masks", work, partial(self._note, "labels"), questions)  # type: ignore[arg-type]
 
     def _note(self, what: str, imported: Imported) -> None:
         done = f"Imported {what} for {plural(len(imported.images), 'image')}. Train to use them."
-        self._controller.noted.emit(" ".join([done, *imported.notes]))
+        classes = ", ".join(
+            f"{f'{each.value} = ' if each.value else ''}{each.name} ({each.percent})"
+            for each in imported.classes
+        )
+        self._controller.noted.emit(
+            " ".join(filter(None, [done, classes and f"Classes: {classes}.", *imported.notes]))
+        )

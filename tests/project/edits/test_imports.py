@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from rtm_core import Project, RtmError
@@ -109,3 +110,37 @@ def test_names_pair_in_any_letter_case_unless_that_tells_classes_apart(project, 
 def test_a_blank_mask_is_pointed_out(project, tmp_path):
     Image.fromarray(np.zeros(project.shape("scene_01"), np.uint8)).save(tmp_path / "scene_01.png")
     assert project.import_masks(tmp_path).notes == ("Nothing is labelled in scene_01.png.",)
+
+
+def test_an_import_tells_the_value_name_and_share_of_each_class(small, masks):
+    result = small.import_masks(masks(a=[1] * 10 + [2] * 20), classes=["grass", "water"])
+    assert result.classes == (("1", 2, "grass", 0.25), ("2", 3, "water", 0.5))
+    assert result.unlabelled == 0.25
+
+
+def test_arrays_are_imported_as_masks_are(small):
+    mask = np.arange(40 * 60).reshape(40, 60) % 3
+    small.import_masks({"b": mask})
+    assert np.array_equal(small.labels("b"), mask)
+    with pytest.raises(RtmError, match="has the size 39 × 60"):
+        small.import_masks({"a": mask[1:]})
+
+
+@pytest.mark.parametrize("format", ["palette", "tiff", "ome-tiff", "ome-zarr"])
+def test_our_masks_and_outlines_import_back(trained, scenes, tmp_path, format):
+    scene = np.asarray(Image.open(scenes / "images" / "scene_01.png"))[:70, :90]
+    stack = np.stack([np.roll(scene, 9 * n, 0) for n in range(6)]).reshape(3, 2, *scene.shape)
+    images, out = tmp_path / "images", tmp_path / "out"
+    images.mkdir()
+    tifffile.imwrite(images / "film.tif", stack, photometric="rgb", metadata={"axes": "ZTYXS"})
+    keys = (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32633)
+    tags = [(33550, 12, 3, (0.3, 0.7, 0)), (33922, 12, 6, (0, 0, 0, 5e5, 4e6, 0)), (34735, 3, 12, keys)]
+    tifffile.imwrite(images / "map.tif", scene, extratags=tags)
+    for _ in range(2):  # The second export replaces the first.
+        assert not trained.predict(images, out, format=format, geojson=True).skipped
+    predicted = trained.snapshot().on_images(images)
+    for number, folder in enumerate((out, out / "outlines")):
+        project = Project.create(tmp_path / str(number), images)
+        project.import_masks(folder, out / "classes.csv")
+        for name, plane in [("map", 0), *(("film", plane) for plane in range(6))]:
+            assert np.array_equal(project.labels(name, plane), predicted.class_map(name, plane))

@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from rtm_core.atomic import move_into_place
 from rtm_core.errors import RtmError
-from rtm_core.images.finding import safe_name
+from rtm_core.images.finding import is_zarr, safe_name
 from rtm_core.images.inventory import (
     INVENTORY,
     OVERLAYS,
@@ -20,6 +20,7 @@ from rtm_core.images.source import ImageSource
 from rtm_core.images.writing import mask_suffix
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline.files import Files
+from rtm_core.project.storage.blobs import digest
 from rtm_core.project.storage.file_watcher import relative_path
 
 Plan = Mapping[str | None, Iterable[str]]
@@ -56,8 +57,11 @@ def refuse_protected(protected: Iterable[Path], paths: Iterable[Path]) -> None:
 
 
 def file_digest(path: Path) -> str | None:
-    """None if there is no such file to read."""
+    """Of a file, or of all in an OME-Zarr's folder. None if there is no such file to read."""
     try:
+        if is_zarr(path):
+            parts = sorted(part.relative_to(path).as_posix() for part in path.rglob("*") if part.is_file())
+            return digest([(part, file_digest(path / part)) for part in parts])
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:20]
     except OSError:
@@ -102,6 +106,18 @@ class Destination:
         others = self._listed.keys() - {file for own in plan.values() for file in own}
         return sorted(file for file in others if os.path.lexists(self.out / file))
 
+    def check_withdrawable(self, protected: Iterable[Path], files: Collection[str]) -> None:
+        """Raise unless these `leftovers` are unchanged exports of this project's images, or tables."""
+        refuse_protected(protected, (self.out / file for file in files))
+        names = {self.source(name): name for name in self._images.state.images} if files else {}
+        for file in files:
+            source = self._listed[file][-1].source
+            if source and source not in names:
+                raise RtmError(
+                    f"{self.out} holds the results of other images, such as {file}. Export to another folder."
+                )
+            self._check(file, names.get(source))
+
     def accept(self, ready: Mapping[Path, Exported], name: str | None) -> None:
         """Move the finished files of one image, or the tables, into place, or raise `RtmError`.
 
@@ -115,6 +131,8 @@ class Destination:
             target = self.out / entry.file
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
+                if target.is_dir():  # An OME-Zarr, which cannot be replaced in one step.
+                    move_into_place(target, path.with_suffix(".replaced"))
                 move_into_place(path, target)
             except OSError as error:
                 raise RtmError(
@@ -130,14 +148,14 @@ class Destination:
         path = self.out / file
         if not os.path.lexists(path):
             return
-        digest = file_digest(path)
+        present = file_digest(path)
         self._refresh()  # After the digest: an export running beside this one lists a file before writing it.
         listed = [entry for entry in self._listed.get(file, ()) if entry.digest]
         remedy = "Export to another folder, or move it away."
         if not listed:
             cause = "an older version exported it" if file in self._listed else "no export wrote it"
             raise RtmError(f"{path} exists, and {cause}, so it may hold your work. {remedy}")
-        versions = [entry for entry in listed if entry.digest == digest]
+        versions = [entry for entry in listed if entry.digest == present]
         if not versions:
             raise _Kept(f"{path} was changed after it was exported, so it is kept. {remedy}")
         if name is not None and not self._made_from(name, versions):
