@@ -10,10 +10,13 @@ from qtpy.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFileDialog,
+    QHeaderView,
     QInputDialog,
     QListWidget,
     QListWidgetItem,
     QMessageBox,
+    QTreeWidget,
+    QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
 )
@@ -89,6 +92,20 @@ def settings(parent: QWidget, question: str, present: S) -> S | None:
     form = SettingsForm(type(present))
     form.show_values(present)
     return changed(present, form.values()) if _confirmed(parent, question, form) else None
+
+
+def table(parent: QWidget, title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Show a table beside the window, which goes on working."""
+    dialog, listing = QDialog(parent), QTreeWidget()
+    dialog.setWindowTitle(title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    listing.setRootIsDecorated(False)
+    listing.setHeaderLabels(list(header))
+    listing.addTopLevelItems([QTreeWidgetItem(list(row)) for row in rows])
+    listing.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    QVBoxLayout(dialog).addWidget(listing)
+    dialog.resize(360, 440)
+    dialog.show()
 
 
 def _confirmed(parent: QWidget, question: str, content: QWidget) -> bool:

@@ -11,6 +11,8 @@ import shapely
 import tifffile
 from PIL import Image, ImageDraw
 from pycocotools import mask as coco_masks
+from rasterio.crs import CRS
+from rasterio.warp import transform
 from roifile import ROI_TYPE, ImagejRoi
 
 from rtm_core.annotations import Outline, documents
@@ -160,6 +162,33 @@ def test_qupath_classes_nesting_lines_and_planes(load):
     assert masks.notes == ["Left out, as they have no class: 2 of the shapes."]
     assert "#c8000a" in masks.meanings.colors.values()
     assert [plane for plane, _ in masks.blocks("film", 64)] == [5]
+
+
+@pytest.mark.parametrize(
+    ("crs", "stated"),
+    [
+        ("EPSG:32633", None),
+        ("EPSG:4326", None),
+        ("EPSG:4326", "urn:ogc:def:crs:OGC:1.3:CRS84"),
+        ("EPSG:3857", "urn:ogc:def:crs:EPSG::3857"),
+        ("EPSG:3857", CRS.from_epsg(3857).to_wkt()),
+        (None, None),
+    ],
+)
+def test_geojson_lands_on_a_map_from_any_crs(load, tmp_path, crs, stated):
+    keys = (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32633)
+    tags = [(33550, 12, 3, (2, 3, 0)), (33922, 12, 6, (0, 0, 0, 5e5, 4e6, 0)), (34735, 3, 12, keys)]
+    tifffile.imwrite(tmp_path / "map.tif", np.zeros(SHAPE, np.uint8), extratags=tags)
+    on_map = np.multiply(SQUARE, (2, -3)) + np.array([5e5, 4e6])
+    ring = np.column_stack(transform("EPSG:32633", crs, *on_map.T)).tolist() if crs else SQUARE
+    content = {
+        "type": "FeatureCollection",
+        "features": [feature("", ring) | {"properties": {"Class": "wood"}}],
+    }
+    content["crs"] = stated and {"type": "name", "properties": {"name": stated}}
+    masks = load({"map.geojson": content}, names=["map"])
+    np.testing.assert_array_equal(masks.read("map"), box(5, 5, 25, 25))
+    assert masks.meanings.names == {1: "wood"}
 
 
 @pytest.mark.parametrize("name", ["a.zip", "a_RoiSet.zip", "RoiSet_a.zip", "a.png.zip", "a/RoiSet.zip"])

@@ -73,6 +73,7 @@ def test_categories_pair_with_images(saved):
         (read_categories, "image,category\na,\n", "no categories"),
         (read_class_list, "id,name,color\n", "no classes in a column headed name"),
         (read_class_list, "id,color\n1,#ff0000\n", "no classes in a column headed name"),
+        (read_class_list, "a:0,0,0::\nb:1,1::\nc:2,2,2::\n", "line 2 is not as CVAT writes"),
         (read_class_list, "\n\n", "0 class names"),
         (read_class_list, "\n".join(f"c{n}" for n in range(300)), "300 class names"),
         (read_class_list, "id,name\n1.5,a\n", "line 2: '1.5' is not a mask value"),

@@ -23,18 +23,18 @@ STACK, PLANE = "stack", "plane"
 
 def read_coco(path: Path, content: dict[str, Any]) -> list[Drawing]:
     labels = {
-        str(each["id"]): Label(str(each["name"]), _number(each["id"]), color_of(each.get("color")))
+        _key(each["id"]): Label(str(each["name"] or ""), _number(each["id"]), color_of(each.get("color")))
         for each in content["categories"]
     }
     by_image = defaultdict(list)
     for annotation in content["annotations"]:
-        by_image[str(annotation["image_id"])].append(annotation)
+        by_image[_key(annotation["image_id"])].append(annotation)
 
     def shapes(entry: dict[str, Any], image: ImageSource) -> list[Shape]:
         check_fit(path, image, entry.get("height"), entry.get("width"), stack=STACK in entry)
         if image.shape[0] * image.shape[1] >= MAX_PIXELS:
             raise RtmError(f"{image.path.name} has more pixels than {path} can describe. Import GeoJSON.")
-        annotations = by_image[str(entry["id"])]
+        annotations = by_image[_key(entry["id"])]
         if annotations and not any(each.get("segmentation") for each in annotations):
             raise RtmError(
                 f"{path} has no outlines for {image.path.name}, only boxes or references to other files. "
@@ -59,12 +59,17 @@ def read_coco(path: Path, content: dict[str, Any]) -> list[Drawing]:
     ]
 
 
+def _key(id: Any) -> str:
+    """The same for 3, 3.0 and "3"."""
+    return str(id).removesuffix(".0")
+
+
 def _number(id: Any) -> int | None:
-    return int(id) if str(id).isdecimal() else None
+    return int(_key(id)) if _key(id).isdecimal() else None
 
 
 def _label(labels: dict[str, Label], annotation: dict[str, Any]) -> Label:
-    if (id := str(annotation["category_id"])) not in labels:
+    if (id := _key(annotation["category_id"])) not in labels:
         raise ValueError(f"the category {id} is used but not listed")
     return labels[id]
 

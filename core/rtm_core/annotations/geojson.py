@@ -1,5 +1,6 @@
 """GeoJSON as QuPath, a GIS and our own exports write it: in pixels, or on the image's map."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -112,25 +113,30 @@ def _in_pixels(points: Array, crs: str | None, image: ImageSource) -> Array:
             raise ValueError(f"it is in map coordinates, and {image.path.name} is not georeferenced")
         return points
     a, b, c, d, e, f = transform
+    matrix, size = np.array([[a, d], [b, e]]), np.array(image.shape[::-1])
+    own = image.calibration.crs or (image.calibration.epsg and f"EPSG:{image.calibration.epsg}")
 
     def from_map(points: Array) -> Array:
-        return (points - (c, f)) @ np.linalg.inv([[a, d], [b, e]])
-
-    def inside(pixels: Array) -> float:
-        return float(((pixels > -1) & (pixels < np.add(image.shape[::-1], 1))).all(1).mean())
+        return (points - (c, f)) @ np.linalg.inv(matrix)
 
     if crs:
-        return from_map(_reprojected(points, crs, image))
+        return from_map(_reprojected(points, crs, own) if own else points)
     readings = [from_map(points), points]
-    if (np.abs(points) <= (180, 90)).all():
-        readings.insert(1, from_map(_reprojected(points, LONGITUDE_LATITUDE, image)))
-    return max(readings, key=inside)
+    if own and (np.abs(points) <= (180, 90)).all():
+        # Degrees from the other side of the globe may have no place in the image's projection.
+        centre = _reprojected((size / 2 @ matrix + (c, f))[None], own, LONGITUDE_LATITUDE)
+        if (np.abs(points - centre) < 45).all():
+            readings.insert(1, from_map(_reprojected(points, LONGITUDE_LATITUDE, own)))
+    return max(readings, key=lambda pixels: ((pixels > -1) & (pixels < size + 1)).all(1).mean())
 
 
-def _reprojected(points: Array, crs: str, image: ImageSource) -> Array:
-    if not (own := image.calibration.epsg):
-        return points
+def _reprojected(points: Array, start: str, end: str) -> Array:
     from rasterio.crs import CRS
     from rasterio.warp import transform
 
-    return np.column_stack(transform(CRS.from_string(crs), CRS.from_epsg(own), *points.T))
+    def named(name: str) -> CRS:
+        """Only by a code or WKT: GDAL would also open a path or an address."""
+        code = re.fullmatch(r"(?:urn:ogc:def:crs:)?([A-Za-z_]+):(?:[\d.]*:)?(\w+)", name)
+        return CRS.from_authority(code[1], code[2]) if code else CRS.from_wkt(name)
+
+    return np.column_stack(transform(named(start), named(end), *points.T))

@@ -60,6 +60,7 @@ class MaskClasses:
 
     def add(self, wanted_id: int, name: str, given: bool, color: str | None = None) -> int:
         """Keeps the wanted id if a label can hold it, and else takes the next that is free."""
+        name = name.encode(errors="replace").decode()  # JSON can hold halves of characters.
         if same := [known for known, other in self.names.items() if other == name]:
             return same[0]
         free = [known for known in range(1, MAX_CLASSES + 1) if known not in self.names]

@@ -15,7 +15,6 @@ from rtm_core.images.inventory import exported_files
 MASK_START = re.compile(rf"(^|(?<=/))({MASK_WORDS})[_\-. ]", re.IGNORECASE)
 SPLIT = "split.csv"
 """The table that only a training set has."""
-ILASTIK = re.compile(r"_(simple[ _]segmentation([ _]stage[ _]\d+)?|object[ _]predictions)$", re.IGNORECASE)
 CITYSCAPES_KINDS = ("labelids", "labeltrainids", "color")
 CITYSCAPES = re.compile(rf"_gt(?:fine|coarse)_({'|'.join(CITYSCAPES_KINDS)})$", re.IGNORECASE)
 
@@ -84,7 +83,8 @@ def pair_masks(
 
     def is_image(name: str, path: Path) -> bool:
         own = image_path(name) if image_path else None
-        if own and (own.resolve() == path.resolve() or filecmp.cmp(own, path, shallow=False)):
+        is_copy = own and own.name == path.name and filecmp.cmp(own, path, shallow=False)
+        if is_copy or (own and own.resolve() == path.resolve()):
             images.add(path)
         return path in images
 
@@ -131,7 +131,6 @@ def _image_of(text: str, path: Path, index: NameIndex) -> str | None:
         text,
         MASK_ENDING.sub("", bare),
         MASK_START.sub("", bare),
-        ILASTIK.sub("", bare),
         CITYSCAPES.sub("_leftImg8bit", bare),
         CITYSCAPES.sub("", bare),
     )

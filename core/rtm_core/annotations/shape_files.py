@@ -9,7 +9,7 @@ from posixpath import dirname
 from rtm_core.annotations.documents import read_json, understanding
 from rtm_core.annotations.mask_classes import IGNORED, MaskClasses, zero_class_of
 from rtm_core.annotations.pairing import NameIndex, claims
-from rtm_core.annotations.shapes import IGNORE, Drawing, DrawnMask, Label, Shape
+from rtm_core.annotations.shapes import UNLABELLED_VALUE, Drawing, DrawnMask, Label, Shape
 from rtm_core.annotations.tables import ClassList
 from rtm_core.errors import RtmError, some
 from rtm_core.images.finding import CLUTTER_FOLDERS, folded, natural_key
@@ -21,7 +21,8 @@ SUFFIXES = (".json", ".geojson", ".roi", ".zip")
 KIND = "labelme, COCO, GeoJSON or ImageJ ROIs"
 ROI_WORDS = re.compile(r"[_\-. ]*roi_?sets?[_\-. ]*|[_\-. ]rois?$", re.IGNORECASE)
 UNCLASSIFIED = "unclassified"
-IGNORED_VALUE = 255
+IGNORE = "__ignore__"
+"""labelme's name for pixels that are to stay unlabelled."""
 Drawn = dict[str, tuple[Path, list[Shape]]]
 """By image, its shapes and a file that they came from."""
 
@@ -130,7 +131,8 @@ def drawn_masks(
     shapes = _on_their_images(drawn, source, meanings.notes)
     labels = list(dict.fromkeys(shape.label for own in shapes.values() for shape in own))
     classless = [label for label in labels if not label.name.strip() and label.value is None]
-    given = {label: _listed(label, classes) for label in labels if label not in (*classless, IGNORE)}
+    values = {label: UNLABELLED_VALUE for label in labels if label.name == IGNORE}
+    given = {label: _listed(label, classes) for label in labels if label not in (*classless, *values)}
     if classless and given:
         number = sum(shape.label in classless for own in shapes.values() for shape in own)
         meanings.notes.append(f"Left out, as they have no class: {number:,} of the shapes.")
@@ -138,10 +140,8 @@ def drawn_masks(
         name = next(iter(classes.names.values())) if len(classes.names) == 1 else UNCLASSIFIED
         given = dict.fromkeys(classless, Label(name))
         meanings.notes.append(f"The shapes have no class, so all are {name}.")
-    for value, name in classes.names.items():
-        if value:
-            meanings.add(value, name, True, classes.colors.get(value))
-    values = {IGNORE: IGNORED_VALUE}
+    for listed in filter(None, classes.names):
+        meanings.add(listed, classes.names[listed], True, classes.colors.get(listed))
     # Those with a value go first, so that they keep it.
     for label, (name, value, color) in sorted(
         given.items(), key=lambda item: (not item[1].value, item[1].value or 0)

@@ -17,6 +17,8 @@ from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
 
 FARTHEST = 2**30
+UNLABELLED_VALUE = 255
+"""In a `DrawnMask`, it stands for no class, even where 0 has one."""
 CLASS_COLUMNS = ("classification", "class", "class_name", "classname", "label", "category")
 """What a table of shapes may call their class."""
 
@@ -27,10 +29,6 @@ class Label(NamedTuple):
     name: str = ""
     value: int | None = None
     color: str | None = None
-
-
-IGNORE = Label("__ignore__")
-"""labelme's name for pixels that are to stay unlabelled."""
 
 
 class Figure(NamedTuple):
@@ -205,7 +203,8 @@ class DrawnMask:
                     yield plane, window
 
     def read(self, plane: int, window: Window) -> Array:
-        values = np.zeros(window.shape, np.uint8)
+        passed_over = bool(self._shapes) and plane not in self._shapes
+        values = np.full(window.shape, UNLABELLED_VALUE if passed_over else 0, np.uint8)
         for label, figure, _ in self._reaching(plane, window):
             if shared := figure.box.intersection(window):
                 values[shared.relative_to(window).slices][figure.covers(shared)] = self._values[label]

@@ -68,7 +68,7 @@ def read_class_list(path: Path | str) -> ClassList:
         raise RtmError(
             f"{path} is too long for a class list. Give 1 to {MAX_CLASSES} names, one on each line."
         )
-    if listed := cvat_list(text):
+    if listed := cvat_list(path, text):
         return replace(_class_list(path, listed), for_colors=True)
     rows = _table(path, text, CLASS_COLUMNS, {"name"}) or _bare_list(path, text)
     names: dict[int, str] = {}

@@ -1,9 +1,14 @@
 """Class lists in the forms that CVAT, QuPath and COCO write, as rows of a name, a value and a colour."""
 
 import re
+from pathlib import Path
 from typing import Any, NamedTuple
 
-LABEL_MAP = re.compile(r"(?P<name>[^:]+):\s*(?P<color>\d+\s*,\s*\d+\s*,\s*\d+)\s*(:[^:]*){0,2}")
+from rtm_core.errors import RtmError
+
+LABEL_MAP = re.compile(
+    r"(?P<name>[^:]+):\s*((?P<color>\d+\s*,\s*\d+\s*,\s*\d+)\s*(:[^:]*){0,2}|:[^:]*:[^:]*)"
+)
 """A line of the labelmap.txt of CVAT's segmentation masks and PASCAL VOC exports."""
 LABEL_COLOR = re.compile(r"(?P<color>\d+\s+\d+\s+\d+)\s+(?P<name>\S.*)")
 """A line of the label_colors.txt of its CamVid and Cityscapes exports."""
@@ -27,16 +32,22 @@ def color_of(value: Any) -> str | None:
     return None
 
 
-def cvat_list(text: str) -> list[Listed]:
+def cvat_list(path: Path, text: str) -> list[Listed]:
     """Empty unless the text is one of CVAT's lists. The index masks that go with those count from 0."""
-    lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
-    for pattern in (LABEL_MAP, LABEL_COLOR):
-        found = [match for match in map(pattern.fullmatch, lines) if match]
-        if len(found) == len(lines):
-            return [
-                Listed(each["name"].strip(), value, color_of([*map(int, re.findall(r"\d+", each["color"]))]))
-                for value, each in enumerate(found)
-            ]
+    numbered = enumerate(map(str.strip, text.split("\n")), 1)
+    lines = {number: line for number, line in numbered if line and not line.startswith("#")}
+    for pattern, example in ((LABEL_MAP, "sky:0,128,255::"), (LABEL_COLOR, "0 128 255 sky")):
+        found = {number: match for number, line in lines.items() if (match := pattern.fullmatch(line))}
+        if 2 * len(found) <= len(lines) and not (pattern is LABEL_MAP and "label:color_rgb" in text):
+            continue
+        if odd := lines.keys() - found.keys():
+            raise RtmError(f"{path}, line {min(odd)} is not as CVAT writes a class. Write it like {example}")
+        return [
+            Listed(
+                each["name"].strip(), value, color_of([*map(int, re.findall(r"\d+", each["color"] or ""))])
+            )
+            for value, each in enumerate(found.values())
+        ]
     return []
 
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 ZERO_UNLABELLED, ZERO_CLASS = "Not labelled", "A class, such as the background"
 NO_LIST, WITH_LIST = "Import", "Choose a list of class names…"
 REPLACE = "Replace my labels there"
+_CLASSES_IN_A_NOTE = 6
+"""More would push the steps out of a small window."""
 _TABLES = "Tables (*.txt *.csv *.tsv);;All files (*)"
 _LISTS = "Class lists (*.txt *.csv *.tsv *.json);;All files (*)"
 _SHAPES = "Shapes (*.json *.geojson *.roi *.zip);;All files (*)"
@@ -228,10 +230,10 @@ class LabelMenu(QMenu):
 
     def _note(self, what: str, imported: Imported) -> None:
         done = f"Imported {what} for {plural(len(imported.images), 'image')}. Train to use them."
-        classes = ", ".join(
-            f"{f'{each.value} = ' if each.value else ''}{each.name} ({each.percent})"
-            for each in imported.classes
-        )
-        self._controller.noted.emit(
-            " ".join(filter(None, [done, classes and f"Classes: {classes}.", *imported.notes]))
-        )
+        rows = [(each.value, each.name, each.percent) for each in imported.classes]
+        if len(rows) > _CLASSES_IN_A_NOTE:
+            dialogs.table(self._parent, "Imported classes", ("Value", "Class", "Pixels"), rows)
+        elif rows:
+            listed = (f"{value and f'{value} = '}{name} ({share})" for value, name, share in rows)
+            done += f" Classes: {', '.join(listed)}."
+        self._controller.noted.emit(" ".join([done, *imported.notes]))

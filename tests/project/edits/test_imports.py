@@ -139,8 +139,8 @@ def test_our_masks_and_outlines_import_back(trained, scenes, tmp_path, format):
     for _ in range(2):  # The second export replaces the first.
         assert not trained.predict(images, out, format=format, geojson=True).skipped
     predicted = trained.snapshot().on_images(images)
-    for number, folder in enumerate((out, out / "outlines")):
+    for number, given in enumerate([(out, out / "classes.csv"), (out / "outlines",)]):
         project = Project.create(tmp_path / str(number), images)
-        project.import_masks(folder, out / "classes.csv")
+        project.import_masks(*given)
         for name, plane in [("map", 0), *(("film", plane) for plane in range(6))]:
             assert np.array_equal(project.labels(name, plane), predicted.class_map(name, plane))

@@ -203,7 +203,7 @@ def _is_plain(source: ImageSource) -> bool:
     raster = source.stored.raster
     return (
         source.path.suffix.lower() in (".png", ".jpg", ".jpeg")
-        and (raster.dtype.name, raster.orientation, source.planes) == ("uint8", 1, 1)
+        and (raster.dtype.name, raster.axes, raster.orientation) == ("uint8", "YXS", 1)
         and source.is_picture
         and source.channels == source.all_channels
     )

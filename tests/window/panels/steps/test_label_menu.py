@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 from PIL import Image
+from qtpy.QtWidgets import QTreeWidget
 
 from rtm_core.project.exports import TrainingSetSettings
 from rtm_napari.panels.steps.label_menu import NO_LIST, WITH_LIST, ZERO_CLASS
@@ -40,6 +41,14 @@ def test_the_users_layers_are_imported_where_they_lie(user, show, project):
     shapes.features, shapes.translate = {"Class": ["dirt"]}, (49.5, 19.5)
     user.choose(menu, "Import a layer", "drawn")
     assert project.labels("scene_01")[50, 20] == project.legend.get_class("dirt").id
+
+
+def test_many_classes_are_listed_in_a_table(user, show, project):
+    show(project)
+    user.viewer.add_labels(np.indices(project.shape("scene_01"))[0] // 16 + 1)
+    user.choose(user.steps.paint.menu, "Import a layer", NO_LIST)
+    last = user.steps.paint.more.findChild(QTreeWidget).topLevelItem(9)
+    assert [last.text(column) for column in range(3)] == ["10", "class 10", "10.0%"]
 
 
 def test_a_done_image_goes_into_a_training_set(user, show, trained, tmp_path, monkeypatch):
