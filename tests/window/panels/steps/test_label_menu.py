@@ -45,10 +45,11 @@ def test_the_users_layers_are_imported_where_they_lie(user, show, project):
 
 def test_many_classes_are_listed_in_a_table(user, show, project):
     show(project)
-    user.viewer.add_labels(np.indices(project.shape("scene_01"))[0] // 16 + 1)
+    height, width = project.shape("scene_01")
+    user.viewer.add_labels(np.indices((height, width))[0] // 16 + 1)
     user.choose(user.steps.paint.menu, "Import a layer", NO_LIST)
     last = user.steps.paint.more.findChild(QTreeWidget).topLevelItem(9)
-    assert [last.text(column) for column in range(3)] == ["10", "class 10", "10.0%"]
+    assert [last.text(column) for column in range(3)] == ["10", "class 10", f"{16 / height:.1%}"]
 
 
 def test_a_done_image_goes_into_a_training_set(user, show, trained, tmp_path, monkeypatch):
