@@ -139,4 +139,6 @@ def _reprojected(points: Array, start: str, end: str) -> Array:
         code = re.fullmatch(r"(?:urn:ogc:def:crs:)?([A-Za-z_]+):(?:[\d.]*:)?(\w+)", name)
         return CRS.from_authority(code[1], code[2]) if code else CRS.from_wkt(name)
 
-    return np.column_stack(transform(named(start), named(end), *points.T))
+    first, second = named(start), named(end)
+    on_earth = all(crs.is_geographic or crs.is_projected for crs in (first, second))
+    return np.column_stack(transform(first, second, *points.T)) if on_earth and first != second else points
