@@ -26,7 +26,7 @@ def commands() -> Iterator[str]:
 
 
 def settings() -> Iterator[str]:
-    for group in (flags.FEATURES, flags.MODEL, flags.EXPORT):
+    for group in (flags.FEATURES, flags.MODEL, flags.IMPORT, flags.EXPORT, flags.TRAINING_SET):
         yield f"\n### {_title(group)}\n\n| flag | default | values | meaning |\n|---|---|---|---|"
         for name, field in group.fields().items():
             limits = [

@@ -8,3 +8,7 @@ MAX_PLANES = 100_000
 MAX_CHANNELS = 256
 MAX_TOPICS = 250
 MAX_CLASSES = 250
+MAX_ANNOTATION_BYTES = 2**28
+"""In a JSON or ROI file, or in a zip of ROIs once unpacked."""
+MAX_TABLE_BYTES = 2**25
+"""In a class list or a table of categories."""

@@ -10,19 +10,19 @@ from typing import Annotated
 import typer
 
 from rtm_core import RtmError, WeightsUnavailable
-from rtm_napari.cli import history, images, labels, opening, results, status, topics
-from rtm_napari.cli.flags import EXPORT, FEATURES, LASTING, MODEL, Flags, with_flags
+from rtm_napari.cli import history, images, labels, opening, results, status, topics, training_sets
+from rtm_napari.cli.flags import EXPORT, FEATURES, IMPORT, LASTING, MODEL, TRAINING_SET, Flags, with_flags
 
 COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
     "open": (opening.open_window, ()),
     "init": (images.init, (FEATURES, LASTING)),
     "discover": (topics.discover, (MODEL,)),
     "name": (topics.name, ()),
-    "label": (labels.label, ()),
+    "label": (labels.label, (IMPORT,)),
     "train": (topics.train, (MODEL,)),
     "export": (results.export, (EXPORT,)),
     "predict": (results.predict, (EXPORT,)),
-    "evaluate": (results.evaluate, ()),
+    "evaluate": (results.evaluate, (IMPORT,)),
     "report": (results.report, ()),
     "status": (status.status, ()),
     "topics": (status.list_topics, ()),
@@ -32,6 +32,8 @@ COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
     "ignore": (topics.ignore, ()),
     "class": (labels.edit_class, ()),
     "accept": (labels.accept, ()),
+    "done": (training_sets.done, ()),
+    "training-set": (training_sets.training_set, (TRAINING_SET,)),
     "unlabel": (labels.unlabel, ()),
     "undo": (history.undo, ()),
     "redo": (history.redo, ()),

@@ -28,7 +28,9 @@ class Flags(NamedTuple):
 FEATURES = Flags("rtm_core.settings:FeatureSettings")
 MODEL = Flags("rtm_core.settings:ModelSettings")
 LASTING = MODEL._replace(without=PER_RUN)
+IMPORT = Flags("rtm_core.annotations:ImportSettings")
 EXPORT = Flags("rtm_core.project.exports:ExportSettings")
+TRAINING_SET = Flags("rtm_core.project.exports:TrainingSetSettings")
 
 
 def with_flags(function: Callable[..., None], flags: Sequence[Flags]) -> Callable[..., None]:

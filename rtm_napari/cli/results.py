@@ -76,11 +76,12 @@ def evaluate(
         bool, typer.Option("--match", help="Score topics, matched one to one with the classes.")
     ] = False,
     weights: Weights = None,
+    **answers: Any,
 ) -> None:
     """Score the model's own prediction against true masks."""
     with progress_bars() as progress:
         result = open_project(folder).evaluate(
-            masks, classes=classes, zero_is=zero_is, match=match, progress=progress
+            masks, classes=classes, zero_is=zero_is, match=match, progress=progress, **answers
         )
     say(str(result))
     finish(result.skipped)

@@ -81,6 +81,7 @@ def status(
 
 def _print_images(project: "Project") -> None:
     labels = dict.fromkeys(project.labelled, "partial") | dict.fromkeys(project.complete, "complete")
+    labels |= dict.fromkeys(project.done, "done")
     rows = [
         (
             name,

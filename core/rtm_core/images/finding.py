@@ -25,6 +25,7 @@ CLUTTER_SUFFIXES = (
 """Of files that lie among images and are known to be none. Any other file that is left out is named."""
 PROJECT_FOLDERS = ("labels", "cache", "model")
 MASK_WORDS = "masks?|gt|groundtruth|labels?|labelids|seg|segmentation|anno|annotations?|scribbles?|classes"
+MASK_WORDS += r"|simple[ _]segmentation(?:[ _]stage[ _]\d+)?|object[ _]predictions"  # ilastik's
 MASK_ENDING = re.compile(rf"[_\-. ]({MASK_WORDS})$", re.IGNORECASE)
 WINDOWS_DEVICE = re.compile(
     r"^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))", re.IGNORECASE

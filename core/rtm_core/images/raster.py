@@ -37,6 +37,8 @@ class Calibration:
     transform: tuple[float, float, float, float, float, float] | None = None
     """(a, b, c, d, e, f): a pixel's corner is at x = a·column + b·row + c, y = d·column + e·row + f."""
     epsg: int | None = None
+    crs: str | None = None
+    """The map's coordinate system as WKT, whether or not it has an EPSG code."""
 
 
 @dataclass(frozen=True)

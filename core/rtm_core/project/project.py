@@ -13,7 +13,7 @@ from rtm_core.errors import RtmError
 from rtm_core.images.source import ReadOptions
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
-from rtm_core.project.edits import history, imports, new_files, relinking
+from rtm_core.project.edits import approval, history, imports, new_files, relinking
 from rtm_core.project.edits import images as image_edits
 from rtm_core.project.edits import labels as label_edits
 from rtm_core.project.edits.history import Replayed
@@ -32,8 +32,10 @@ from rtm_core.project.storage.store import MANIFEST, Store
 from rtm_core.settings import FeatureSettings, ModelSettings, changed
 
 if TYPE_CHECKING:
+    from rtm_core.annotations.masks import MaskSource
     from rtm_core.project.exports.evaluation import Evaluation
     from rtm_core.project.exports.export import ExportResult
+    from rtm_core.project.exports.training_set import TrainingSet
     from rtm_core.project.insight.examples import TopicExample
     from rtm_core.project.insight.survey import Survey
 
@@ -341,11 +343,27 @@ class Project(ProjectView):
         )
 
     def accept_prediction(self, name: str, plane: int = 0, progress: Progress = silent) -> None:
-        """Make the predicted classes the labels of a plane, except where it has some; mark it complete."""
+        """Make the predicted classes the labels of a plane, except where it has some: complete, and done."""
         predicted = label_edits.predicted_mask(self.segmenter, name, plane, progress)
         self._change(
-            lambda state: label_edits.accepted(self._files(state), name, predicted), "Accept prediction"
+            lambda state: approval.with_plane(
+                label_edits.accepted(self._files(state), name, predicted), name, plane
+            ),
+            "Accept prediction",
         )
+
+    def mark_done(self, names: Iterable[str], labels_only: bool = False, progress: Progress = silent) -> None:
+        """Approve the masks of images. The prediction becomes their labels, so no later model changes them.
+
+        With `labels_only`, or without a model, the labels are approved as they are.
+        """
+        predicted = approval.predictions(self.segmenter, names, labels_only, progress)
+        self._change(lambda state: approval.approved(self._files(state), predicted), "Mark done")
+
+    def unmark_done(self, names: Iterable[str]) -> None:
+        """Take back the approval of images. Their labels stay."""
+        chosen = list(names)
+        self._change(lambda state: approval.withdrawn(self._files(state), chosen), "Mark not done")
 
     def clear_labels(self, names: Iterable[str]) -> None:
         """Erase all the labels of the images with these names."""
@@ -435,25 +453,28 @@ class Project(ProjectView):
 
     def import_masks(
         self,
-        folder: str | Path,
+        folder: "MaskSource",
         classes: str | Path | Sequence[str] | None = None,
         complete: bool = False,
         zero_is: str | None = None,
         overwrite: bool = False,
         progress: Progress = silent,
+        **answers: Any,
     ) -> Imported:
-        """Add masks as labels, paired with images by name: all of them, or none if one fails.
+        """Add masks or shapes as labels, paired with images by name: all of them, or none if one fails.
 
+        Give a folder or a file; or by image name, arrays or lists of `Outline`. `answers` are fields of
+        `ImportSettings`, for which `AmbiguousMasks` asks.
         The nth of `classes` names mask value n, and `zero_is` names 0, which otherwise means not labelled.
         Raises `WouldOverwrite` if a mask disagrees with existing labels, unless `overwrite` is set.
         """
-        masks = imports.read_masks(self.files, Path(folder), classes, zero_is, progress)
+        masks = imports.read_masks(self.files, folder, classes, zero_is, progress, **answers)
         try:
             self._change(
                 lambda state: masks.added_to(self._files(state), complete, overwrite), "Import masks"
             )
         except imports.ClassesChanged:
-            return self.import_masks(folder, classes, complete, zero_is, overwrite, progress)
+            return self.import_masks(folder, classes, complete, zero_is, overwrite, progress, **answers)
         return masks.result
 
     def import_exclusions(self, folder: str | Path, progress: Progress = silent) -> Imported:
@@ -535,6 +556,12 @@ class Project(ProjectView):
         The options are the fields of `ExportSettings`, and `scheduler`, a dask cluster's address.
         """
         return self.snapshot().export(out, progress, **options)
+
+    def export_training_set(
+        self, out: str | Path, progress: Progress = silent, **options: Any
+    ) -> "TrainingSet":
+        """Write the images that are done, with their masks. The options are `TrainingSetSettings`'s."""
+        return self.snapshot().export_training_set(out, progress, **options)
 
     def predict(
         self, images: Paths, out: str | Path, progress: Progress = silent, **options: Any

@@ -24,6 +24,7 @@ from rtm_core.settings import FeatureSettings, ModelSettings, changed
 if TYPE_CHECKING:
     from rtm_core.model.topic_model import TopicModel
     from rtm_core.project.exports.export import ExportResult
+    from rtm_core.project.exports.training_set import TrainingSet
 
 
 class ProjectView(ABC):
@@ -102,6 +103,12 @@ class ProjectView(ABC):
     def complete(self) -> frozenset[str]:
         """The images whose labels name every class in them."""
         return frozenset(self.state.complete)
+
+    @property
+    def done(self) -> tuple[str, ...]:
+        """The images whose mask the user has approved, in every plane."""
+        state = self.state
+        return tuple(name for name, e in state.images.items() if len(state.done.get(name, ())) == e.planes)
 
     @property
     def categories(self) -> Mapping[str, str]:
@@ -269,6 +276,14 @@ class Snapshot(ProjectView):
             unreadable=self._unreadable,
             notes=self._notes,
         )
+
+    def export_training_set(
+        self, out: str | Path, progress: Progress = silent, **options: Any
+    ) -> "TrainingSet":
+        """Write the approved images and masks, split for training. See `TrainingSetSettings`."""
+        from rtm_core.project.exports.training_set import export_training_set
+
+        return export_training_set(self.segmenter, Path(out), progress, **options)
 
     def predict(
         self,

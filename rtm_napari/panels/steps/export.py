@@ -17,6 +17,7 @@ from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.jobs import Job
 from rtm_napari.panels import guide
 from rtm_napari.panels.banner import Banner
+from rtm_napari.panels.steps.training_set import add_training_set
 from rtm_napari.widgets import dialogs
 from rtm_napari.widgets.controls import action, button, enable, menu_button, row
 from rtm_napari.widgets.forms import SettingsForm
@@ -53,6 +54,7 @@ class ExportPanel(Step):
         action(
             self.menu, "Apply a saved model…", "Choose a model, then a folder of images.", self._apply_saved
         )
+        add_training_set(self.menu, controller, banner, self)
         self.add(row(self.export, self.more, stretch=self.export))
         self.form = SettingsForm(ExportSettings)
         self.form.setContentsMargins(22, 0, 0, 0)

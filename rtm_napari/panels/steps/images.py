@@ -235,6 +235,8 @@ class ImageFacts(QElidingLabel):
     def _refresh(self) -> None:
         project, name = self._controller.project, self._controller.image or ""
         facts = ["complete"] if project and name in project.complete else []
+        if project and self._controller.plane in project.state.done.get(name, ()):
+            facts.insert(0, "done")
         if project and name in project.categories:
             facts.append(f"category: {project.categories[name]}")
         elif self._predicted:

@@ -109,8 +109,8 @@ def test_every_kind_of_result_agrees_with_the_mask(trained, out):
     trained.export(out, min_object_size=30, **EVERYTHING)
     mask = picture(out / "scene_06.png")
     probabilities = tifffile.imread(out / "probabilities" / "scene_06.tif")
-    assert np.allclose(probabilities.sum(2), 1, atol=1e-4)
-    assert np.mean(probabilities.argmax(2) + 1 == mask) > 0.98
+    assert np.allclose(probabilities.sum(0), 1, atol=1e-4)
+    assert np.mean(probabilities.argmax(0) + 1 == mask) > 0.98
     assert picture(out / "overlays" / "scene_06.png").shape == (*mask.shape, 3)
 
     areas, objects, counts = (
@@ -141,7 +141,7 @@ def test_no_data_is_0_everywhere_even_under_a_stroke(trained, scene, tmp_path, o
     trained.set_labels("cut", np.full((5, 60), 4, np.uint8))
     assert trained.export(out, probabilities=True, areas=True).unassigned == 0
     assert np.array_equal(picture(out / "cut.png") > 0, alpha > 0)
-    assert not tifffile.imread(out / "probabilities" / "cut.tif")[:, :40].any()
+    assert not tifffile.imread(out / "probabilities" / "cut.tif")[..., :40].any()
     fractions = [float(row["fraction"]) for row in table(out / "areas.csv") if row["image"] == "cut"]
     assert sum(fractions) == pytest.approx(1, abs=1e-5)
 
@@ -176,7 +176,7 @@ def test_a_stack_comes_out_in_its_own_shape(trained, scene, tmp_path, out):
     assert np.array_equal(
         mask[1, 1], trained.snapshot().on_images([tmp_path / "film.tif"]).class_map("film", 4)
     )
-    assert tifffile.imread(out / "probabilities" / "film.tif").shape == (*mask.shape, 5)
+    assert tifffile.imread(out / "probabilities" / "film.tif").shape == (2, 3, 5, *mask.shape[2:])
     assert {row["plane"] for row in table(out / "areas.csv")} == set("012345")
     assert features(out / "outlines" / "film.geojson")[-1]["geometry"]["plane"] == {"c": -1, "z": 2, "t": 1}
 
@@ -336,8 +336,8 @@ def test_many_probabilities_are_never_all_in_memory(trained, scene, tmp_path, ou
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     written = tifffile.imread(out / "probabilities" / "a.tif")
-    assert written.shape[2] == 250 and peak < written.nbytes / 3
-    np.testing.assert_allclose(written[..., :5], expected, atol=1e-6)
+    assert len(written) == 250 and peak < written.nbytes / 3
+    np.testing.assert_allclose(written[:5], expected, atol=1e-6)
 
 
 def test_resuming_takes_up_a_stroke_made_meanwhile(trained, out):
@@ -367,15 +367,15 @@ def test_an_export_replaces_an_earlier_one_until_that_is_imported(trained, out):
         trained.predict([trained.path("scene_01")], out)
 
 
-def test_a_long_image_with_one_class_gets_tiled_tiffs(discovered, scene, tmp_path, out):
+def test_a_long_image_with_one_class_gets_whole_tiffs(discovered, scene, tmp_path, out):
     strip = np.tile(scene[50:74], (1, 9, 1))
     Image.fromarray(strip).save(tmp_path / "strip.png")
     discovered.name_topics({topic.id: "all" for topic in discovered.topics})
     discovered.predict([tmp_path / "strip.png"], out, format="tiff", **EVERYTHING)
     with tifffile.TiffFile(out / "strip.tif") as file:
-        assert file.pages[0].is_tiled and np.array_equal(file.asarray(), np.ones(strip.shape[:2]))
+        assert np.array_equal(file.asarray(), np.ones(strip.shape[:2]))
     probabilities = tifffile.imread(out / "probabilities" / "strip.tif")
-    assert probabilities.shape == (*strip.shape[:2], 1) and np.allclose(probabilities, 1, atol=1e-4)
+    assert probabilities.shape == strip.shape[:2] and np.allclose(probabilities, 1, atol=1e-4)
     [feature] = features(out / "outlines" / "strip.geojson")
     assert shapely.geometry.shape(feature["geometry"]).equals(shapely.box(0, 0, *strip.shape[1::-1]))
 

@@ -175,7 +175,7 @@ def without(files: Files, names: Collection[str]) -> State:
     kept = {
         part: {name: v for name, v in values.items() if name not in names} for part, values in parts.items()
     }
-    return state.but(**kept).with_complete(dict.fromkeys(names, False))
+    return state.but(**kept).with_complete(dict.fromkeys(names, False)).with_done(dict.fromkeys(names, ()))
 
 
 def with_entries(state: State, entries: Mapping[str, ImageEntry]) -> State:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -117,6 +117,7 @@ def evaluate(
     zero_is: str | None = None,
     match: bool = False,
     progress: Progress = silent,
+    **answers: Any,
 ) -> Evaluation:
     """Score the images that have a mask in the folder, ignoring pixels that are unlabelled or have no data.
 
@@ -125,7 +126,7 @@ def evaluate(
     """
     topics, skipped = segmenter.model.topics, segmenter.files.skipped()
     names = [name for name in segmenter.state.images if name not in skipped]
-    truth = open_masks(masks, names, segmenter.files.source, classes, zero_is, progress=progress)
+    truth = open_masks(masks, names, segmenter.files.source, classes, zero_is, progress=progress, **answers)
     tallies = _tally(segmenter, truth, skipped, progress)
     total = sum(counts for _, counts in tallies.values())
     if not np.any(total):

@@ -221,5 +221,5 @@ def _notes(
     if unassigned:
         share = f"{unassigned:.1%}" if unassigned >= 0.001 else "Under 0.1%"
         yield f"{share} of the pixels are 0, because their topics are unnamed or ignored."
-    if settings.format == "png" and any(own[0].endswith(".tif") for own in files.values()):
+    if settings.format in ("png", "palette") and any(own[0].endswith(".tif") for own in files.values()):
         yield "Stacks and huge images do not fit in a PNG, so their masks are TIFF."

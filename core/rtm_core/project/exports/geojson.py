@@ -60,6 +60,7 @@ def _feature(source: ImageSource, kind: LegendItem, number: int, plane: int, ite
         "objectType": "annotation",
         "classification": {"name": kind.title, "color": rgb(kind.color)},
         "measurements": measurements,
+        "class_id": item.value,
     }
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 

@@ -15,7 +15,7 @@ from rtm_core.atomic import CannotWrite
 from rtm_core.errors import RtmError, WeightsUnavailable
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
-from rtm_core.images.writing import Reader, write_mask
+from rtm_core.images.writing import MaskStyle, Reader, write_mask
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.destination import file_digest, image_files
 from rtm_core.project.exports.overlays import overlay_reader
@@ -89,11 +89,15 @@ def _write(
         "overlay": overlay_reader(source, prediction.ids, prediction.items),
         "probabilities": prediction.probabilities,
     }
+    items = prediction.items.items()
+    style = MaskStyle(settings.format, {i: e.title for i, e in items}, {i: e.color for i, e in items})
     for kind, read in readers.items():
         if kind in files:
             reporting = _reporting(read, source, progress, f"Writing {files[kind]}")
             side = prediction.block_side if kind == "probabilities" else None
-            write_mask(records.waiting(files[kind]), source, reporting, side)
+            write_mask(
+                records.waiting(files[kind]), source, reporting, side, style if kind == "mask" else None
+            )
     if settings.objects or settings.geojson:
         read = _reporting(prediction.ids, source, progress, f"Finding objects in {name}")
         outlines = records.waiting(files["outlines"]) if settings.geojson else None

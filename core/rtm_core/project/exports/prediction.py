@@ -14,6 +14,7 @@ from rtm_core.images.window import Window
 from rtm_core.images.writing import UNTILED_SIDE
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
+from rtm_core.project.edits.approval import is_approved
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
@@ -91,7 +92,8 @@ class Prediction:
             ids = segmenter.state.legend.lookup().take(topics)
             if tile.image in segmenter.state.labels:
                 labels = segmenter.files.labels(*place)
-                ids = np.where((labels > 0) & (topics > 0), labels, ids)
+                done = is_approved(segmenter.files, tile.image, tile.plane)
+                ids = np.where(((labels > 0) | done) & (topics > 0), labels, ids)
         counts = np.bincount(ids[topics > 0])
 
         def blocks() -> Iterator[tuple[Window, Array]]:

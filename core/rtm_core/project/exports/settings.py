@@ -13,10 +13,11 @@ class ExportSettings(Settings):
     topics: bool = Field(
         False, title="Topics instead of classes", description="Write topic ids, whether named or not."
     )
-    format: Literal["png", "tiff"] = Field(
+    format: Literal["png", "palette", "tiff", "ome-tiff", "ome-zarr"] = Field(
         "png",
         title="Mask format",
-        description="tiff keeps the pixel size and georeferencing. Stacks and huge images are always TIFF.",
+        description="palette is a PNG that shows the colours. tiff keeps the pixel size and georeferencing. "
+        "ome-tiff and ome-zarr are pyramids, for huge images. Stacks and huge images are never PNG.",
     )
     overlays: bool = Field(
         False, title="Overlays", description="Also write each image with its mask laid over it in colour."

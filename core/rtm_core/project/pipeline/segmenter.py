@@ -103,7 +103,7 @@ class Segmenter:
     def image_key(self, name: str) -> str:
         """A digest of all that an image's exports depend on, their own settings aside."""
         state = self.state
-        said = state.labels.get(name), state.excluded.get(name)
+        said = state.labels.get(name), state.excluded.get(name), state.done.get(name)
         return digest(
             self.documents.files.image_key(name),
             self.state.model_record().topics,

@@ -1,7 +1,7 @@
 """All that a project knows, as one immutable value. Saved, it is project.json."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Self
 
@@ -114,6 +114,9 @@ class State(Record):
     """The classes that the model was showing where an image was painted, the latest image last."""
     excluded: dict[str, SparseMask] = Field(default_factory=dict)
     complete: tuple[str, ...] = ()
+    done: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    """The planes whose labels the user has approved as their mask. Images keep their place here for good,
+    in the order in which they were first approved, since training sets are split by it."""
     categories: dict[str, str] = Field(default_factory=dict)
     imported: tuple[str, ...] = ()
     """The files that labels came from, relative to the project. No export may replace them."""
@@ -204,11 +207,13 @@ class State(Record):
         return self.but(reading=reading, model=model)
 
     def with_labels(self, changes: Mapping[str, SparseMask]) -> Self:
-        """What was shown goes with an image's last label."""
+        """What was shown, and any approval, go with an image's last label."""
         labels = updated(self.labels, changes)
         gone = self.shown.keys() - labels.keys()
         shown = {name: own for name, own in self.shown.items() if name not in gone} if gone else self.shown
-        return self.but(labels=labels, shown=shown)
+        return self.but(labels=labels, shown=shown).with_done(
+            dict.fromkeys(changes.keys() - labels.keys(), ())
+        )
 
     def with_shown_replaced(self, old: int, new: int) -> Self:
         """With one class of what was shown turned into another, or with 0 forgotten."""
@@ -224,6 +229,10 @@ class State(Record):
     def with_complete(self, changes: Mapping[str, bool]) -> Self:
         marks = {**dict.fromkeys(self.complete, True), **changes}
         return self.but(complete=tuple(name for name, complete in marks.items() if complete))
+
+    def with_done(self, changes: Mapping[str, Iterable[int]]) -> Self:
+        planes = {name: tuple(sorted(set(own))) for name, own in changes.items()}
+        return self.but(done=self.done | {n: own for n, own in planes.items() if own or n in self.done})
 
     def with_categories(self, changes: Mapping[str, str]) -> Self:
         """An empty category removes the image's."""

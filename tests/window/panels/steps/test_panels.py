@@ -98,7 +98,7 @@ def test_editing_classes_and_labels_can_be_undone(user, show, trained):
     user.choose(paint.menu, "This image is complete")
     user.choose(paint.menu, "Give this image a category", "a&b")
     assert not trained.complete and trained.categories == {"scene_05": "a&b"}
-    assert user.steps.images.facts.text() == "category: a&b"
+    assert user.steps.images.facts.text() == "done, category: a&b"
 
 
 def test_importing_masks_asks_about_zero_and_overwriting(user, show, trained, tmp_path):
