@@ -20,7 +20,8 @@ SIMILAR = 1.5
 """Images whose sides are within this factor are taken to be alike."""
 UPRIGHT = 0.2
 """Micrographs and views from above stay under 0.15, and most photos of scenes are over 0.3."""
-SAME_PIXEL = 1.05
+SAME_PIXEL = 1.1
+"""Pixel sizes within this factor are the same to a model, and resampling would only blur."""
 MOST_ENLARGED = 4
 LEAST_SIDE = 16
 """No image is shrunk to less."""

@@ -45,7 +45,9 @@ class ImagesPanel(Step):
         self.header.addWidget(self.facts, 3)
         self.regions = RegionsPanel(controller)
         self.regions_link = self.fold(
-            "Regions", "How finely images are cut, and what is measured.", self.regions
+            "Scale",
+            "The size at which images are seen, how finely they are cut, and what is measured.",
+            self.regions,
         )
         controller.project_changed.connect(self._on_project)
         controller.image_changed.connect(self._on_image)

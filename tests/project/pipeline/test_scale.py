@@ -97,6 +97,15 @@ def test_a_known_pixel_size_is_brought_to_the_models(tmp_path, size, unit, facto
     assert project.snapshot().on_images(tmp_path / "b.ome.tif").working_scale("b") == 1
 
 
+def test_a_pixel_size_given_after_training_is_the_models_too(halved):
+    project, _ = halved
+    for size in ("0.5 µm", "2 µm"):
+        project.set_pixel_size(size)
+        assert project.files.factor("a") == project.files.factor("b") == 0.5 and not project.stale
+    project.set_pixel_size("1 µm", ["b"])
+    assert (project.files.factor("a"), project.files.factor("b")) == (0.5, 0.25)
+
+
 def test_outlines_are_finer_than_the_working_scale(halved):
     project, truth = halved
     best_of_blocks = enlarged(truth[:300:2, :300:2], 2, cv2.INTER_NEAREST) != truth[:300, :300]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 
 from rtm_core.errors import RtmError
@@ -13,6 +14,8 @@ from rtm_core.images.listing import Listing, list_images
 from rtm_core.images.location import UNSTATED, Location
 from rtm_core.images.source import ImageSource, choose_ranges, open_image
 from rtm_core.images.units import PixelSize
+from rtm_core.images.working_scale import micrometres_of
+from rtm_core.numerics import spread_over
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.imports import score_files
@@ -264,8 +267,21 @@ def with_entries(state: State, entries: Mapping[str, ImageEntry]) -> State:
 
 
 def with_pixel_size(files: Files, size: PixelSize | None, names: Iterable[str] | None) -> State:
+    """The project's own model has learned from these very pixels, so its pixel size is corrected too."""
     chosen = files.state.images if names is None else names
-    return with_entries(files.state, {name: files.recorded(name).but(pixel_size=size) for name in chosen})
+    state = with_entries(files.state, {name: files.recorded(name).but(pixel_size=size) for name in chosen})
+    if (model := state.model) is None or model.adopted or state is files.state:
+        return state
+    after, usual = Files.of(state, files.workspace), model.features.scale or model.scale.factor
+    taught = [name for name in state.labels or state.images if not files.problem(name)]
+    sizes = [
+        (micrometres_of(after.source(name)) or 0) * usual / files.factor(name)
+        for name in spread_over(taught, 99)
+    ]
+    scale = (
+        model.scale.model_copy(update={"micrometres": median_high(sizes) or None}) if sizes else model.scale
+    )
+    return state.but(model=model.but(scale=scale))
 
 
 def up_to_date(files: Files, edited_too: bool) -> State:

@@ -104,7 +104,9 @@ class Files:
 
         def load_or_choose() -> tuple[str, WorkingScale, object]:
             names = [name for name in state.images if not self.problem(name)]
-            key = "scale_" + digest(judge, list(map(self.image_key, names)))
+            key = "scale_" + digest(
+                judge, [(self.image_key(name), state.images[name].pixel_size) for name in names]
+            )
             saved = workspace.disk.load(key, lambda a: WorkingScale.model_validate_json(str(a["scale"])))
             return key, saved or self._chosen_scale(names, kind), basis  # The basis keeps its ids its own.
 
@@ -221,10 +223,7 @@ class Files:
 
     def image_key(self, name: str) -> str:
         """A digest of all that decides an image's pixels, but for its exclusions."""
-        entry = self.recorded(name)
-        return digest(
-            self._digests(name), entry.axes, entry.pixel_size, self.reading.options.model_dump_json()
-        )
+        return digest(self._digests(name), self.recorded(name).axes, self.reading.options.model_dump_json())
 
     def _digests(self, name: str) -> list[str]:
         entry, now = self.recorded(name), self.workspace.watcher.now

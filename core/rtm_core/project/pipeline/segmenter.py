@@ -139,6 +139,7 @@ class Segmenter:
         return digest(
             self.documents.files.image_key(name),
             self.documents.files.factor(name),
+            self.files.recorded(name).pixel_size,
             self.state.model_record().topics,
             state.legend,
             said,
