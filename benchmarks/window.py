@@ -85,15 +85,18 @@ def report(what: str, *runs: tuple[float, float]) -> None:
 def measure(images: Path, folder: Path, features: str, topics: int) -> None:
     from rtm_core import Project
 
-    project = Project.create(folder, [images], features=features)
     bench = Bench()
-    controller, steps = bench.controller, bench.session.steps
+    controller, steps, started = bench.controller, bench.session.steps, time.perf_counter()
+    project = Project.create(folder, [images], features=features)
     print(f"{len(project.images)} images, {features} features, {os.cpu_count()} cores\n")
     print("| work | seconds | longest stall, ms |\n|---|---|---|")
     report("show the first image", bench.time(lambda: controller.set_project(project), bench.drawn))
-    report("prepare", bench.time(lambda: None, bench.idle))
     steps.discover.count.setValue(topics)
-    report("discover", bench.time(steps.discover.discover.click, bench.drawn))
+    stall = bench.time(steps.discover.discover.click, bench.drawn)[1]
+    report("from opening the folder to the first topics", (time.perf_counter() - started, stall))
+    report("prepare the rest, and fill the topic list", bench.time(lambda: None, bench.idle))
+    steps.discover.count.setValue(topics)
+    report("discover again, in all", bench.time(steps.discover.discover.click, bench.drawn))
     report("fill the topic list", bench.time(lambda: bench.rest(), bench.idle))
     controller.edit(lambda project: project.name_topics({t.id: f"class {t.id}" for t in project.topics}))
     bench.rest()

@@ -10,6 +10,8 @@ from rtm_core.regions.pooling import grid_means, region_means
 _TEXTURE_PLANES = 8
 _LEVELS = 6
 _TEXTURE_LEVELS = 4
+_RELIEF_FLOOR = 0.6
+"""On Lab's scale. It keeps the noise of a flat ground from looking like relief."""
 _POOLED_FROM = 2
 """Coarser responses are gathered on this level's grid, a quarter of the image's side."""
 
@@ -41,6 +43,18 @@ def filter_bank(views: Views, regions: Array) -> Arrays:
         "contrast": np.hstack(levels[:-1]) - np.hstack(levels[1:]),
         "texture": np.sqrt(np.maximum(_pool(responses, regions, count), 0)),
     }
+
+
+def relief(bank: Arrays) -> Array:
+    """Whether a region stands out from wide surroundings, and which way, however faintly.
+
+    Differences are divided by their own size and the edges around, so a dim cell is like a bright one.
+    """
+    contrast, texture = bank["contrast"], bank["texture"]
+    steps = contrast.reshape(len(contrast), _LEVELS - 1, contrast.shape[1] // (_LEVELS - 1))
+    heights = np.hstack(steps.cumsum(1).swapaxes(0, 1)[2:])
+    edges = np.split(texture, _TEXTURE_LEVELS, axis=1)[-1][:, 2::4].mean(1, keepdims=True)
+    return heights / (np.linalg.norm(heights, axis=1, keepdims=True) + _RELIEF_FLOOR * (1 + edges))
 
 
 def _texture(plane: Array) -> tuple[Array, Array]:

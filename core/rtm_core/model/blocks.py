@@ -14,7 +14,8 @@ GAUSSIAN_WEIGHTS = {
     "scores": 0.2,
     "subject": 0.2,
 }
-
+RELIEF_WEIGHTS = GAUSSIAN_WEIGHTS | {"deep": 0.27, "relief": 0.18, "contrast": 0.05}
+"""For features with "relief", which are of images that the network knows less well than it does photos."""
 
 INTERSECTION_WEIGHTS = {"sift": 1.0, "hue": 0.25, "shape": 0.01, "own": 1.0, "scores": 0.1}
 

@@ -5,7 +5,6 @@ import heapq
 import numpy as np
 
 from rtm_core.arrays import Array
-from rtm_core.model.blocks import GAUSSIAN_WEIGHTS
 from rtm_core.model.space import Space
 from rtm_core.numerics import spread
 from rtm_core.regions.table import RegionTable
@@ -21,7 +20,7 @@ def grow_patch(table: RegionTable, space: Space, seed: int, allowed: Array | Non
     It stops at regions that differ from the seed more than neighbours usually do in this image, so that
     the patch of a small thing stays small.
     """
-    scales = space.scales(GAUSSIAN_WEIGHTS)
+    scales = space.scales()
     usual = table.pairs[spread(len(table.pairs), _SAMPLED_PAIRS)]
     nearby = np.argsort(np.square(table.centres - table.centres[seed]).sum(1))[:_NEARBY]
     points = space.points(table.features, np.concatenate([[seed], nearby, usual.ravel()])) * scales

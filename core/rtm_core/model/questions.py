@@ -11,7 +11,6 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.model.batch import Batch
-from rtm_core.model.blocks import GAUSSIAN_WEIGHTS
 from rtm_core.model.space import Space
 from rtm_core.numerics import gaussian, softmax
 
@@ -23,7 +22,7 @@ class Candidates:
     """C regions that stand for the collection."""
 
     def __init__(self, regions: Batch, space: Space) -> None:
-        self.regions, self._scales = regions, space.scales(GAUSSIAN_WEIGHTS) * np.float32(2**0.5)
+        self.regions, self._scales = regions, space.scales() * np.float32(2**0.5)
         self._points = regions.points * self._scales
 
     @cached_property

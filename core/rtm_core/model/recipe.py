@@ -7,7 +7,7 @@ from rtm_core.settings import ModelSettings, Settings
 class Smoothing(Settings):
     """How regions of one image that look alike share their evidence."""
 
-    edge_weights: dict[str, float] = {"colour": 3.0, "contrast": 2.5}  # noqa: RUF012 (pydantic copies it)
+    edge_weights: dict[str, float] = {"colour": 3.0, "contrast": 2.5, "relief": 1.0}  # noqa: RUF012
     """Of the blocks whose difference closes a border."""
     steps: int = 12
     """More carry evidence further."""

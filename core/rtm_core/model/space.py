@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.errors import RtmError
 from rtm_core.model.batch import Batch, renumber
-from rtm_core.model.blocks import DIRECTIONAL
+from rtm_core.model.blocks import DIRECTIONAL, GAUSSIAN_WEIGHTS, RELIEF_WEIGHTS
 from rtm_core.numerics import k_means, nearest, spread, unit
 from rtm_core.regions.table import RegionTable
 
@@ -94,8 +94,14 @@ class Space:
         """How many times as many labels it takes to reach its best as a pretrained network's features do."""
         return 1 if "deep" in self.axes else 4
 
-    def scales(self, weights: Mapping[str, float]) -> Array:
-        """(F,) factors that give each block its weight in a squared distance."""
+    @property
+    def weights(self) -> dict[str, float]:
+        """Of each block in telling how alike two regions are."""
+        return RELIEF_WEIGHTS if "relief" in self.axes else GAUSSIAN_WEIGHTS
+
+    def scales(self, weights: Mapping[str, float] | None = None) -> Array:
+        """(F,) factors that give each block its weight, or its usual one, in a squared distance."""
+        weights = self.weights if weights is None else weights
         factors = [np.full(axes.shape[1], weights.get(name, 0) ** 0.5) for name, axes in self.axes.items()]
         return np.concatenate(factors).astype(np.float32)
 

@@ -8,6 +8,7 @@ from rtm_core.arrays import Array, Arrays
 from rtm_core.features.channels import Views, views_of
 from rtm_core.features.deep import backbone
 from rtm_core.features.deep.weights import ensure_weights, is_installed
+from rtm_core.features.filters import relief
 from rtm_core.features.kind import FeatureKind, Sample
 from rtm_core.images.reduced import read_reduced
 from rtm_core.images.source import ImageSource
@@ -18,13 +19,14 @@ from rtm_core.regions.table import RegionTable
 
 _SMALLEST_VIEW = 200
 """An image with a shorter geometric-mean side is enlarged for the backbone, by up to four."""
-_PHOTOS = {"full_view": 340, "least_scale": 0.75, "middle_layer": 0.0}
-_FIELDS = {"full_view": _SMALLEST_VIEW, "least_scale": 0.75, "middle_layer": 0.7}
+_PHOTOS = {"full_view": 340, "least_scale": 0.75, "middle_layer": 0.0, "relief": False}
+_FIELDS = {"full_view": _SMALLEST_VIEW, "least_scale": 0.75, "middle_layer": 0.7, "relief": True}
 """How the backbone looks at a collection, which is saved with its model.
 
 An image with a longer side than "full_view" is shrunk towards that. Three quarters halves the work, and
 outlines lose nothing, since they come from the pixels. The last layer tells everyday objects apart, as photos
-need. Tissue, land and materials differ in texture and shape, of which the middle layer says more.
+need. Tissue, land and materials differ in texture and shape, of which the middle layer says more, and
+their brightness varies from one image to the next.
 """
 _GLANCE = 196
 """The side at which a picture is asked which way is up."""
@@ -42,7 +44,8 @@ class DeepFeatures(FeatureKind):
         scale = min(_SMALLEST_VIEW / side, 4) if side < _SMALLEST_VIEW else float(shrunk)
         grid, summary = backbone.describe(views.rgb, scale, float(learned.get("middle_layer", 0)))
         pooled = np.rint(grid_means(regions, len(table), grid * _GAIN)).clip(-127, 127).astype(np.int8)
-        return {"deep": pooled, "image": summary}
+        blocks = {"deep": pooled, "image": summary}
+        return blocks | {"relief": relief(table.features)} if learned.get("relief") else blocks
 
     def position_axes(self) -> Arrays:
         """The network writes each patch's place in its window there; see benchmarks/position_axes.py."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.model.batch import Batch
-from rtm_core.model.blocks import GAUSSIAN_WEIGHTS
 from rtm_core.model.corpus import Corpus
 from rtm_core.model.parameters import Parameters
 from rtm_core.model.patches import grow_patch
@@ -74,7 +73,7 @@ def pick_examples(
     chosen = draw(pool.sizes, _CANDIDATES, rng)
     scores = parameters.appearance.scores(pool.loose(chosen))
     winners, typicality = np.array(topics)[scores.argmax(1)], parameters.appearance.typicality(scores).max(1)
-    points = pool.points[chosen] * space.scales(GAUSSIAN_WEIGHTS)
+    points = pool.points[chosen] * space.scales()
     seeds = []
     for topic in set(wanted) & set(winners.tolist()):
         own = np.flatnonzero(winners == topic)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rtm_core.arrays import Array, Arrays, nest, unnest
 from rtm_core.model.batch import Batch
-from rtm_core.model.blocks import GAUSSIAN_WEIGHTS, INTERSECTION_WEIGHTS
+from rtm_core.model.blocks import INTERSECTION_WEIGHTS
 from rtm_core.model.factors.appearance import Appearance, FitStart
 from rtm_core.model.factors.kernels import Kernel
 from rtm_core.model.factors.nesting import nested
@@ -99,7 +99,7 @@ class GaussianKlr(Klr):
     @staticmethod
     def first_kernel(space: Space, tiled: bool) -> Kernel:
         """A tile's mean colour and middle are accidents of the tiling."""
-        return Kernel(space, GAUSSIAN_WEIGHTS | ({"relative": 0.0, "subject": 0.0} if tiled else {}))
+        return Kernel(space, space.weights | ({"relative": 0.0, "subject": 0.0} if tiled else {}))
 
 
 class IntersectionKlr(Klr):
@@ -238,7 +238,7 @@ def _references(start: FitStart, kernel: Kernel) -> Array:
     earned = 0 if start.recipe.growth else min(start.painted // 7, _MOST_REFERENCES * start.space.appetite)
     count = max(start.recipe.references, earned)
     rows = draw(start.weights + 0.3 * start.weights.mean(), 5 * count, start.rng)
-    scales = kernel.space.scales(GAUSSIAN_WEIGHTS if kernel.intersection else kernel.weights)
+    scales = kernel.space.scales(None if kernel.intersection else kernel.weights)
     points = start.batch.points[rows] * scales
     centres, _ = k_means(points, np.ones(len(rows)), count, start.rng, steps=2)
     return rows[np.unique(nearest(centres, points))]

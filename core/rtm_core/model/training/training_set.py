@@ -10,7 +10,6 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.model.batch import Batch
-from rtm_core.model.blocks import GAUSSIAN_WEIGHTS
 from rtm_core.model.corpus import Supervision
 from rtm_core.model.discovery.clusters import Discovery
 from rtm_core.model.discovery.examples import Examples
@@ -108,7 +107,7 @@ def compose(
         known = examples.sources != (Source.STRUCK if origins.discovery else Source.UNLABELLED)
         return replace(examples, weights=known.astype(np.float32))
     discovered = np.isin(ids, origins.discovery.topics if origins.discovery else [])
-    weighing = _Weighing(examples, examples.batch.points * origins.space.scales(GAUSSIAN_WEIGHTS))
+    weighing = _Weighing(examples, examples.batch.points * origins.space.scales())
     weighing.strokes()
     weighing.origins(classes[discovered])
     for index, part in enumerate(parts):

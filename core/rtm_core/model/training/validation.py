@@ -13,7 +13,7 @@ from rtm_core.model.recipe import Recipe
 from rtm_core.model.training.training_set import Source, TrainingSet
 from rtm_core.numerics import draw, one_hot, positive_inverse
 
-_FILTERS = ("colour", "relative", "contrast", "texture")
+_FILTERS = ("colour", "relative", "contrast", "relief", "texture")
 _GAUSSIAN_MOVES: list[list[dict[str, float]]] = [
     [
         {"patches": 2.0, "surround": 2.0} | dict.fromkeys(_FILTERS, 0.25),
