@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from rtm_core.arrays import Array
 from rtm_core.model.batch import renumber
@@ -58,6 +57,8 @@ def _quantile(values: Array, share: float) -> float:
 
 def _strokes(table: RegionTable, votes: Votes) -> list[Array]:
     """The votes of each connected run of regions painted with one class."""
+    from scipy.sparse.csgraph import connected_components
+
     strokes = []
     for painted_class in votes.present:
         own = np.flatnonzero(votes.classes == painted_class)

@@ -73,8 +73,12 @@ class RegionsPanel(QWidget):
 
 def borders(snapshot: Snapshot, image: str, plane: int, window: Window) -> Array:
     """1 where a region ends. Region ids themselves can pass the 16 bits that a layer may have."""
+    import cv2
+
     regions = snapshot.regions(image, plane, window)
     edges = np.zeros(regions.shape, np.uint8)
     edges[1:] = regions[1:] != regions[:-1]
     edges[:, 1:] |= regions[:, 1:] != regions[:, :-1]
-    return edges
+    # Thinner than a working pixel, a border would vanish from a large photo that is shown whole.
+    width = round(1 / snapshot.working_scale(image))
+    return cv2.dilate(edges, np.ones((width, width), np.uint8)) if width > 1 else edges

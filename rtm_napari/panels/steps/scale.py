@@ -97,6 +97,8 @@ class ScalePanel(QWidget):
             self.description.clear()
             return
         in_use, picture = seen
+        if not self.value.value:
+            self.value.native.setSpecialValueText(f"auto ({in_use.scale:.2g})")
         smooth = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
         self.preview.setPixmap(QPixmap.fromImage(as_image(picture)).scaled(_SIDE, _SIDE, *smooth))
         self.description.setText(in_use.description)

@@ -52,7 +52,7 @@ class ScaleComparison:
 
     def __str__(self) -> str:
         if self.best == self.present:
-            return f"No scale predicts your labels clearly better than {self.present:g}."
+            return f"No scale predicts your labels clearly better than {self.present:.2g}."
         return (
             f"Scale {self.best:g} predicts {self.accuracy[self.best]:.0%} of your labels, and the present "
             f"{self.accuracy[self.present]:.0%}."

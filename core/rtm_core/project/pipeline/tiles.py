@@ -85,9 +85,10 @@ class Tile:
             for cells, pixels in zip(self.shape, labels.shape, strict=True)
         )
         cells = labels.take(rows, 0).take(columns, 1)
-        if self.factor < 1:
-            rows, columns = np.nonzero((labels > 0) & self.at(cells == 0, self.padded))
-            cells[self.cells(rows + self.padded.top, columns + self.padded.left)] = labels[rows, columns]
+        if self.factor < 1 and 4 * np.count_nonzero(cells) < cells.size:  # Strokes, and not a mask.
+            rows, columns = np.divmod(np.flatnonzero(labels > 0), labels.shape[1])
+            under = self.cells(rows + self.padded.top, columns + self.padded.left)
+            cells[under] = np.where(cells[under] > 0, cells[under], labels[rows, columns])
         return cells
 
 
