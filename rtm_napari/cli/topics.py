@@ -73,9 +73,14 @@ def name(
     folder: Folder,
     pairs: Annotated[
         list[str], typer.Argument(metavar="TOPIC=NAME", help="Such as 3=sky; 3= removes a name.")
-    ],
+    ] = [],  # noqa: B006 (typer does not change it)
+    rest_background: Annotated[
+        bool, typer.Option("--rest-background", help="Put all other unnamed topics in the background class.")
+    ] = False,
 ) -> None:
     """Name topics. Those with one name make one class."""
+    if not (pairs or rest_background):
+        raise RtmError("No names were given. Write them like 3=sky 5=grass.")
     names = {}
     for pair in pairs:
         id, equals, text = pair.partition("=")
@@ -83,7 +88,10 @@ def name(
             raise RtmError(f"{pair!r} is not a topic id and a name. Write it like 3=sky.")
         names[int(id)] = text
     project = open_project(folder)
-    project.name_topics(names)
+    with project.one_step("Name topics"):
+        project.name_topics(names)
+        if rest_background:
+            project.name_rest_background()
     print_topics(project)
 
 

@@ -16,6 +16,7 @@ from rtm_napari.layers import warm_up
 from rtm_napari.layers.blobs import Blobs
 from rtm_napari.layers.frames import Frame
 from rtm_napari.layers.maps import Maps
+from rtm_napari.layers.objects import ObjectLayer
 from rtm_napari.layers.overlays import Overlays
 from rtm_napari.layers.picture import Picture, Pixels
 from rtm_napari.layers.shelf import TRANSFORM, Shelf
@@ -44,7 +45,8 @@ class Canvas(QObject):
         self.shelf = Shelf(self._viewer)
         self.picture = Picture(self.shelf, self._on_layer_edited)
         self.strokes = Strokes(controller, self.shelf)
-        self.maps = Maps(controller, self.shelf, self.strokes)
+        self.objects = ObjectLayer(controller, self.shelf, self.strokes)
+        self.maps = Maps(controller, self.shelf, self.strokes, self.objects)
         self.blobs = Blobs(controller, self.shelf, self.strokes, self.maps)
         self.overlays = Overlays(controller, self.shelf)
         self._pixels: Pixels | None = None
@@ -98,6 +100,7 @@ class Canvas(QObject):
     def redraw(self) -> None:
         """Compute the derived layers again."""
         self.maps.update(self._controller.ready)
+        self.objects.update()
         self.overlays.update()
 
     def clear(self) -> None:
@@ -105,6 +108,7 @@ class Canvas(QObject):
         with self.shelf.removing_several():
             self.strokes.clear()
             self.maps.clear()
+            self.objects.clear()
             self.blobs.clear()
             self.overlays.clear()
             self._refer_to(None)
@@ -180,6 +184,7 @@ class Canvas(QObject):
             self._moving = False
         self.overlays.mark(position)
         self.maps.update(ready)
+        self.objects.update()
         self.overlays.update()
         self._controller.announce()  # Another program may have changed the project meanwhile.
 
@@ -247,6 +252,11 @@ class Canvas(QObject):
         if plane != self.shelf.plane and self._controller.image == pixels.name:
             self._controller.go_to(pixels.name, plane)
 
+    def _on_view(self) -> None:
+        if self.frame is not None and self.frame.plane_shape and not self._moving:
+            self.maps.fill_view()
+            self.objects.update()
+
     def _on_transform(self) -> None:
         if not self._moving:
             for layer in self.shelf.derived():
@@ -287,5 +297,8 @@ class Canvas(QObject):
             (self.shelf.camera.events.zoom, self._on_camera),
             (self.shelf.camera.events.center, self._on_camera),
             (self._viewer.dims.events.point, self._on_sliders),
+            (self._viewer.dims.events.order, self._on_view),
+            (self._viewer.dims.events.ndisplay, self._on_view),
+            (self._viewer.layers.selection.events.active, self.objects.follow_active_layer),
             (self._viewer.layers.events.removing, self._on_removing),
         ]

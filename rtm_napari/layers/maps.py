@@ -11,6 +11,7 @@ from rtm_core.arrays import Array
 from rtm_core.images import Window
 from rtm_napari.controller.controller import Controller
 from rtm_napari.controller.ready import Ready, ready_map, subject_of
+from rtm_napari.layers.objects import ObjectLayer
 from rtm_napari.layers.overlays import Cells, Drawing, stream
 from rtm_napari.layers.shelf import Rank, Sheet, Shelf, label_colors
 from rtm_napari.layers.strokes import Strokes
@@ -27,10 +28,11 @@ _SHADE = "#000000ff"
 
 
 class Maps:
-    """Where the Classes layer draws a named topic, the Topics layer is clear, so that colours never mix."""
+    """Topics are clear where Classes draws them, and classes where Objects does, so that colours never mix."""
 
-    def __init__(self, controller: Controller, shelf: Shelf, strokes: Strokes) -> None:
-        self._controller, self._shelf, self._strokes = controller, shelf, strokes
+    def __init__(self, controller: Controller, shelf: Shelf, strokes: Strokes, objects: ObjectLayer) -> None:
+        self._controller, self._shelf, self._strokes, self._objects = controller, shelf, strokes, objects
+        objects.changed.connect(self.recolor)
         self.topics = Drawing(Sheet(shelf, "Topics", Rank.TOPICS, opacity=_OPACITY), controller, _topic_map)
         self.classes = Drawing(
             Sheet(shelf, "Classes", Rank.CLASSES, opacity=_OPACITY), controller, _class_map
@@ -48,7 +50,8 @@ class Maps:
         frame, plane = self._shelf.frame, self._shelf.plane
         if frame is None or project is None or project.state.model is None:
             self.clear()
-        elif (
+            return
+        if (
             ready
             and ready.subject == subject_of(project.snapshot(), frame.image, plane)
             and self.topics.sheet.layer is not None
@@ -64,6 +67,14 @@ class Maps:
             for drawing in (self.topics, self.classes):
                 drawing.move(frame, plane)
             stream(controller, self._shelf, CHANNEL, _topic_map, self._draw, urgent=True)
+        self.fill_view()
+
+    def fill_view(self) -> None:
+        """Make the maps whole in a side view or the 3-D view."""
+        if (project := self._controller.project) and project.state.model:
+            self.topics.fill_view()
+            if self._has_classes:
+                self.classes.fill_view()
 
     def follow_legend(self) -> None:
         """Show new names and colours, which takes no inference."""
@@ -76,6 +87,7 @@ class Maps:
         self.recolor()
         if changed:
             self._draw_all_classes()
+            self.fill_view()
 
     def recolor(self) -> None:
         project, selected = self._controller.project, self._controller.selected_topic
@@ -83,15 +95,17 @@ class Maps:
             return
         classes = {one.id: one.color for one in project.classes}
         covered = self.classes.sheet.layer is not None and self.classes.sheet.layer.visible
-        topics = {}
+        topics, clear = {}, project.legend.backgrounds
         for topic in project.topics:
             if selected is not None:
                 own = classes.get(topic.class_id or 0, topic.color)
                 topics[topic.id] = own if topic.id == selected else _SHADE
-            elif not topic.ignored and not (covered and topic.class_id):
+            elif not topic.ignored and not (covered and topic.class_id) and topic.class_id not in clear:
                 topics[topic.id] = topic.color
         self._set_colors("topics", topics)
-        self._set_colors("classes", classes if selected is None else {})
+        clear += project.legend.counted if self._objects.showing else []
+        tinted = {id: color for id, color in classes.items() if id not in clear}
+        self._set_colors("classes", tinted if selected is None else {})
 
     def describe(self, pixel: tuple[int, int] | None) -> str:
         """In words, what the maps show at a pixel."""

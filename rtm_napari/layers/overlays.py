@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,8 @@ Compute = Callable[["Snapshot", str, int, Window], Array | None]
 """From a snapshot, an image, a plane and a window to the values over that window, or None for nothing."""
 Cells = tuple[slice, slice]
 _QUICK_PIXELS = 2048 * 2048
+_REDRAW_SECONDS = 2
+"""Between two redraws of a stack that is filling in. Each one hands napari the whole volume."""
 RING = "Look here"
 _RING_SHARE = 0.05
 """Its radius, as a share of the screen."""
@@ -35,18 +38,21 @@ _RING_SHARE = 0.05
 class Drawing:
     """A sheet that holds one plane of a frame, filled in piece by piece.
 
-    The other planes of a stack are computed only if the layer is saved or read as an array.
+    The other planes of a stack are computed by `fill_view`, and if the layer is saved or read as an array.
     """
 
     def __init__(self, sheet: Sheet, controller: Controller, compute: Compute) -> None:
         self.sheet, self._controller, self.compute = sheet, controller, compute
         self.values: Array | None = None
         self._place: tuple[Frame, int] | None = None
+        self._others: dict[int, Array] = {}
+        self._channel = f"stack {sheet.name}"
 
     def move(self, frame: Frame, plane: int) -> None:
         """Go blank over another frame or plane."""
         if (frame, plane) != self._place:
             self._place = (frame, plane)
+            self._forget_others()
             if self.values is not None and self.sheet.layer is not None:
                 self._renew(self.values)
                 self._show()
@@ -59,6 +65,7 @@ class Drawing:
             self.write((slice(None), slice(None)), values)
         else:
             self._place, self.values = (frame, plane), values
+            self._forget_others()
             self._show()
 
     def write(self, cells: Cells, piece: Array) -> None:
@@ -72,9 +79,41 @@ class Drawing:
         else:
             self.sheet.layer.refresh(extent=False)
 
+    def fill_view(self) -> None:
+        """Compute anew the other planes that a side view or the 3-D view shows, if there are any."""
+        planes, compute = self.sheet.shelf.planes_seen(), self.compute
+        if self._place is None or len(planes) == 1:
+            self._forget_others()
+            return
+        frame = self._place[0]
+
+        def work(snapshot: Snapshot, progress: Progress) -> Iterator[dict[int, Array]]:
+            batch, due = {}, time.monotonic() + _REDRAW_SECONDS
+            results = map_in_order(partial(_plane, compute, snapshot, frame), planes, progress, "Segmenting")
+            for values, plane in zip(results, planes, strict=True):
+                if values is not None:
+                    batch[plane] = values
+                if time.monotonic() > due:
+                    yield batch
+                    batch, due = {}, time.monotonic() + _REDRAW_SECONDS
+            yield batch
+
+        self._controller.run(self._channel, work, self._add_others, "Drawing the stack")
+
     def remove(self) -> None:
         self.sheet.remove()
         self.values = None
+        self._forget_others()
+
+    def _add_others(self, planes: dict[int, Array]) -> None:
+        self._others |= planes
+        if (layer := self.sheet.layer) is not None:
+            layer.refresh(extent=False)
+
+    def _forget_others(self) -> None:
+        self._others = {}
+        if self._controller.workers.jobs(self._channel):
+            self._controller.cancel(self._channel)
 
     def _renew(self, like: Array) -> None:
         assert self._place is not None
@@ -87,19 +126,22 @@ class Drawing:
         self.sheet.show(
             frame,
             values,
-            lambda plane: values if plane == shown else blank,
-            lambda plane: self._computed(frame, plane, blank.copy()),
+            lambda plane: values if plane == shown else self._others.get(plane, blank),
+            lambda plane: self._computed(frame, plane, blank),
         )
 
-    def _computed(self, frame: Frame, plane: int, values: Array) -> Array:
-        if (project := self._controller.project) is not None:
-            snapshot = project.snapshot()
-            piece = partial(_piece, self.compute, snapshot, frame)
-            for cells, part in filter(
-                None, map_in_order(piece, snapshot.tiles(frame.image, plane, frame.window))
-            ):
-                values[cells] = part
-        return values
+    def _computed(self, frame: Frame, plane: int, blank: Array) -> Array:
+        project = self._controller.project
+        values = _plane(self.compute, project.snapshot(), frame, plane) if project else None
+        return blank if values is None else values
+
+
+def _plane(compute: Compute, snapshot: Snapshot, frame: Frame, plane: int) -> Array | None:
+    values, tiles = None, snapshot.tiles(frame.image, plane, frame.window)
+    for cells, part in filter(None, map_in_order(partial(_piece, compute, snapshot, frame), tiles)):
+        values = np.zeros((*frame.shape, *part.shape[2:]), part.dtype) if values is None else values
+        values[cells] = part
+    return values
 
 
 def _piece(compute: Compute, snapshot: Snapshot, frame: Frame, tile: Any) -> tuple[Cells, Array] | None:

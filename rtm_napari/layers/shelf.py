@@ -27,8 +27,9 @@ class Rank(IntEnum):
     PICTURE = 0
     TOPICS = 1
     CLASSES = 2
-    OVERLAY = 3
-    STROKES = 4
+    OBJECTS = 3
+    OVERLAY = 4
+    STROKES = 5
 
 
 class Shelf:
@@ -60,6 +61,15 @@ class Shelf:
         first = np.clip(np.min(corners, axis=0), 0, limit - 1).astype(int)
         last = np.clip(np.max(corners, axis=0) + 1, first + 1, limit).astype(int)
         return Window(*first.tolist(), *last.tolist())
+
+    def planes_seen(self) -> list[int]:
+        """The open plane, and the others that a side view or the 3-D view shows."""
+        if self.frame is None or not self.frame.plane_shape:
+            return [self.plane]
+        shape, dims = self.frame.plane_shape, self.viewer.dims
+        places = enumerate(np.unravel_index(self.plane, shape), dims.ndim - 2 - len(shape))
+        key = tuple(slice(None) if axis in dims.displayed else index for axis, index in places)
+        return np.arange(np.prod(shape)).reshape(shape)[key].ravel().tolist()
 
     def holds(self, layer: Layer | None) -> bool:
         return layer in self._ranks and layer in self.viewer.layers
@@ -118,31 +128,31 @@ class Sheet:
     """One derived layer and the values behind it. A deleted layer returns when it has something to show."""
 
     def __init__(self, shelf: Shelf, name: str, rank: Rank, kind: Kind = "labels", **style: Any) -> None:
-        self._shelf, self._name, self._rank, self._kind, self._style = shelf, name, rank, kind, style
+        self.shelf, self.name, self._rank, self._kind, self._style = shelf, name, rank, kind, style
         self._layer: Layer | None = None
         self.made: Callable[[Layer], object] = lambda _: None
         """Called with each new layer."""
 
     @property
     def layer(self) -> Layer | None:
-        return self._layer if self._shelf.holds(self._layer) else None
+        return self._layer if self.shelf.holds(self._layer) else None
 
     def show(self, frame: Frame, like: Array, plane: Plane, exact: Plane | None = None) -> Layer:
         """Show the arrays that `plane` returns, each with the shape and type of `like`. See `LazyStack`."""
         data = LazyStack(frame.plane_shape, like, plane, exact) if frame.plane_shape else plane(0)
         layer = self.layer
         if layer is not None and layer.ndim == len(frame.plane_shape) + 2:
-            self._shelf.place(layer)
+            self.shelf.place(layer)
             layer.data = data
             return layer
         self.remove()
         if self._kind == "labels":
-            layer = Labels(data, name=self._name, **self._style)
+            layer = Labels(data, name=self.name, **self._style)
         else:
             style = {"contrast_limits": (0, 255 if like.dtype == np.uint8 else 1)} | self._style
-            layer = Image(data, name=self._name, rgb=like.ndim == 3, **style)
+            layer = Image(data, name=self.name, rgb=like.ndim == 3, **style)
         self._layer = layer
-        self._shelf.add(layer, self._rank)
+        self.shelf.add(layer, self._rank)
         self.made(layer)
         return layer
 
@@ -153,7 +163,7 @@ class Sheet:
                 setattr(layer, name, value)
 
     def remove(self) -> None:
-        self._shelf.remove(self._layer)
+        self.shelf.remove(self._layer)
         self._layer = None
 
 

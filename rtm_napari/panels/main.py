@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
@@ -21,6 +22,9 @@ from rtm_napari.panels.steps.paint import PaintPanel
 from rtm_napari.panels.steps.topics import TopicsPanel
 from rtm_napari.widgets.controls import button, delay, enable
 from rtm_napari.widgets.step import Step, set_state
+
+if TYPE_CHECKING:
+    from rtm_napari.panels.workbench.tabs import Workbench
 
 _WORKBENCH = "Explore"
 _LAYOUT_MS = 30
@@ -66,9 +70,10 @@ class Steps(QWidget):
         self.export = ExportPanel(controller, self.banner)
         self.questions = QuestionPage(controller)
         self.paint.ask.clicked.connect(lambda: self._show_questions(True))
+        self.paint.ticks.details.clicked.connect(lambda: self._show_objects())
         self.questions.left.connect(lambda: self._show_questions(False))
         self.footer = Footer(controller)
-        self.workbench: QWidget | None = None
+        self.workbench: Workbench | None = None
         self._lay_out()
         controller.labels_changed.connect(self._mark_next)
         self._mark_next()
@@ -99,6 +104,11 @@ class Steps(QWidget):
         if frame := self.workbench.parentWidget():
             frame.show()
             frame.raise_()
+
+    def _show_objects(self) -> None:
+        self.show_workbench()
+        assert self.workbench is not None
+        self.workbench.open_tab(self.workbench.objects)
 
     def close_workbench(self) -> None:
         """A workbench whose dock was closed has no parent to delete it."""

@@ -1,1 +1,5 @@
-"""From class masks to objects and their outlines."""
+"""From class masks to cleaned, split and measured objects, and their outlines."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -32,8 +32,8 @@ def _segments(level: Array, upright: Array) -> Array:
     return np.stack([starts, rows, ends, rows], axis=1).reshape(-1, 2, 2).astype(float)
 
 
-def join(polygons: list[shapely.Polygon]) -> shapely.Polygon:
-    """One object's outline from its pieces, without the vertices that cutting it left."""
+def join(polygons: list[shapely.Polygon]) -> shapely.Polygon | shapely.MultiPolygon:
+    """One object's outline from its pieces, which need not touch, without the vertices that cutting it left."""
     if len(polygons) == 1:
         return polygons[0]
     return shapely.simplify(shapely.union_all(polygons), 0, preserve_topology=False)

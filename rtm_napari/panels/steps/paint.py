@@ -9,6 +9,7 @@ from rtm_napari.layers.canvas import Canvas
 from rtm_napari.panels import guide
 from rtm_napari.panels.keys import key_hint
 from rtm_napari.panels.steps.classes import ClassList
+from rtm_napari.panels.steps.counting import ClassTicks
 from rtm_napari.panels.steps.label_menu import LabelMenu
 from rtm_napari.panels.steps.tools import Tools
 from rtm_napari.widgets.controls import attach_menu, button, delay, enable, explain, row
@@ -43,7 +44,9 @@ class PaintPanel(Step):
         self.more = button("More", "Accept a prediction, give a category, import masks.")
         self.menu = LabelMenu(controller, self.more)
         attach_menu(self.more, self.menu)
+        self.ticks = ClassTicks(controller)
         self.add(self.classes)
+        self.add(self.ticks)
         self.add(row(self.tools, self.new_class, self.edit_class, stretch=self.tools))
         self.add(row(self.retrain, self.live, self.ask, self.more, stretch=self.retrain))
         self._soon = delay(controller, self._retrain_live)
@@ -60,7 +63,8 @@ class PaintPanel(Step):
         enable(self.edit_class, None if project and project.classes else "There are no classes yet.")
         enable(self.retrain, guide.why_no_training(project))
         self.retrain.setText("Retrain" if project and project.topics else "Train")
-        self.classes.setVisible(bool(project and project.classes))
+        for part in (self.classes, self.ticks):
+            part.setVisible(bool(project and project.classes))
         labels = project and project.state.labels
         if labels != self._labels:
             self._labels = labels

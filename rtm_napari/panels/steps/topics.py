@@ -46,10 +46,16 @@ class TopicsPanel(Panel):
         self.ignore = button(
             "Ignore", "Leave the selected topics out of the masks, or bring them back.", self._ignore
         )
+        self.rest = button(
+            "Everything else is background",
+            "Put all the topics that have no name in a class that is 0 in exports and is not tinted.",
+            lambda: controller.edit(lambda project: project.name_rest_background()),
+        )
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(3)
         layout.addWidget(self.table, 1)
+        layout.addWidget(self.rest)
         layout.addLayout(row(self.merge, self.split, self.move_to, self.recolor, self.ignore))
         self.classes.aboutToShow.connect(self._list_classes)
         self.table.topics.named.connect(self._name)
@@ -129,6 +135,7 @@ class TopicsPanel(Panel):
         selected = self.table.selected
         project = self.controller.project
         painted = PAINTED if project and project.model and project.model.discovery is None else None
+        self.rest.setVisible(bool(project and project.legend.names and project.legend.unnamed))
         enable(self.merge, painted or (None if len(selected) > 1 else SELECT_TWO))
         enable(self.split, painted or (None if len(selected) == 1 else SELECT_ONE))
         enable(self.recolor, None if len(selected) == 1 else SELECT_ONE)

@@ -10,6 +10,7 @@ from rtm_napari.panels.watching import Panel
 from rtm_napari.panels.workbench.context import ContextPanel
 from rtm_napari.panels.workbench.gallery import GalleryPanel
 from rtm_napari.panels.workbench.inspector import InspectorPanel
+from rtm_napari.panels.workbench.objects import ObjectsPanel
 from rtm_napari.panels.workbench.overview import OverviewPanel
 from rtm_napari.panels.workbench.training import TrainingPanel
 from rtm_napari.widgets.text import tooltip
@@ -23,8 +24,10 @@ class Workbench(QTabWidget):
         self.context = ContextPanel(controller)
         self.inspector = InspectorPanel(controller)
         self.training = TrainingPanel(controller)
+        self.objects = ObjectsPanel(controller)
         self._add(self.overview, "Images", "Every image with its prediction, to sort and filter.")
         self._add(self.gallery, "Gallery", "Examples of one topic from the whole collection.")
+        self._add(self.objects, "Objects", "Count, cut, join and measure the objects of the open image.")
         self._add(self.context, "Context", "Which topics lie next to which.")
         self._add(
             self.inspector, "Inspect", "Why the region under the cursor got its topic, and more layers."

@@ -149,9 +149,16 @@ def _write_tables(destination: Destination, tables: dict[str, Rows]) -> None:
 def _possible(segmenter: Segmenter, settings: ExportSettings) -> ExportSettings:
     """A model that learned only from image categories has no classes, and gives topic maps."""
     model = segmenter.model if segmenter.state.model else None
+    if settings.instances and settings.topics:
+        raise RtmError("Objects are counted by class, not by topic. Leave out --topics or --instances.")
+    if settings.instances and not segmenter.state.legend.counted:
+        raise RtmError(
+            "No class is counted, so there are no object ids to write. "
+            "Tick Count beside a class, or run `rtm class PROJECT NAME --count`."
+        )
     if model and (settings.topics or segmenter.state.legend.names):
         return settings
-    if model and model.categories:
+    if model and model.categories and not settings.instances:
         return settings.model_copy(update={"topics": True})
     if segmenter.state.stale and (segmenter.state.labels or segmenter.state.categories):
         raise RtmError("Nothing has been learned from the labels yet. Train first (`rtm train`).")

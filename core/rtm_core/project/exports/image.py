@@ -2,13 +2,8 @@
 
 import math
 import shutil
-from collections.abc import Iterator
-from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.atomic import CannotWrite
@@ -16,8 +11,10 @@ from rtm_core.errors import RtmError, WeightsUnavailable
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
 from rtm_core.images.writing import Reader, write_mask
+from rtm_core.objects.volume import plane_groups, voxel_of
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.destination import file_digest, image_files
+from rtm_core.project.exports.objects import ImageObjects
 from rtm_core.project.exports.overlays import overlay_reader
 from rtm_core.project.exports.prediction import Prediction
 from rtm_core.project.exports.records import ImageResult, Records
@@ -25,12 +22,6 @@ from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline.doubts import doubt
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.storage.blobs import digest
-
-OBJECT = np.dtype(
-    [(field, np.int64) for field in ("plane", "id", "pixels")]
-    + [(field, np.float64) for field in ("x", "y")]
-    + [(field, np.int64) for field in ("left", "top", "width", "height")]
-)
 
 
 class Planned(NamedTuple):
@@ -59,7 +50,7 @@ def export_image(
     try:
         with files.unchanged(name, planned.key):
             content = files.workspace.watcher.content(files.recorded(name).file)
-            key = digest(segmenter.image_key(name), content, settings)
+            key = digest(segmenter.image_key(name), segmenter.state.corrections.get(name), content, settings)
             if result := records.finished(key):
                 return result
             records.clear_scratch()
@@ -83,30 +74,37 @@ def _write(
     name = records.name
     prediction = Prediction(segmenter, name, settings, records.path("pixels"), progress)
     source = segmenter.documents.files.source(name)
+    objects = ImageObjects(segmenter, name, prediction, settings, records.path("pixels"), progress)
     files = image_files(name, source, settings)
     readers: dict[str, Reader] = {
         "mask": prediction.ids,
         "overlay": overlay_reader(source, prediction.ids, prediction.items),
         "probabilities": prediction.probabilities,
+        "instances": objects.ids,
     }
     for kind, read in readers.items():
         if kind in files:
             reporting = _reporting(read, source, progress, f"Writing {files[kind]}")
             side = prediction.block_side if kind == "probabilities" else None
             write_mask(records.waiting(files[kind]), source, reporting, side)
-    if settings.objects or settings.geojson:
-        read = _reporting(prediction.ids, source, progress, f"Finding objects in {name}")
-        outlines = records.waiting(files["outlines"]) if settings.geojson else None
-        rows = _objects(source, read, prediction, settings.min_object_size, outlines)
-        records.save_objects(np.fromiter(rows, OBJECT))
+    if settings.objects:
+        records.save_objects(objects.table())
+    if settings.geojson:
+        _write_outlines(records.waiting(files["outlines"]), source, prediction, objects, progress)
+    volumes = plane_groups(source.plane_shape, source.plane_axes)
+    flat, solid = voxel_of(source, solid=False), volumes.shape[1] > 1
     return ImageResult(
         name=name,
         digests={file: file_digest(records.waiting(file)) or "" for file in files.values()},
         doubt=doubt(segmenter, name),
         adjustment=source.adjustment,
         pixels=tuple(map(dict, prediction.pixels)),
-        pixel_area=math.prod(source.pixel_size) if source.pixel_size and source.unit else None,
+        pixel_area=math.prod(flat.sides) if flat.unit else None,
         unit=source.unit,
+        channels=source.all_channels,
+        volumes=tuple(volumes[:, 0].tolist()),
+        solid=solid,
+        object_unit=voxel_of(source, solid).unit,
         category=prediction.category,
     )
 
@@ -121,23 +119,12 @@ def _reporting(read: Reader, source: ImageSource, progress: Progress, stage: str
     return reporting
 
 
-def _objects(
-    source: ImageSource, read: Reader, prediction: Prediction, smallest: int, outlines: Path | None
-) -> Iterator[tuple[float, ...]]:
-    """Rows of `OBJECT`, writing each one's outline on the way if a file is given."""
-    from rtm_core.objects.connected import find_objects
+def _write_outlines(
+    path: Path, source: ImageSource, prediction: Prediction, objects: ImageObjects, progress: Progress
+) -> None:
     from rtm_core.project.exports.geojson import outline_writer
 
-    found = (
-        (plane, item)
-        for plane in range(source.planes)
-        for item in find_objects(partial(read, plane), source.shape, outlined=outlines is not None)
-        if item.pixels >= smallest
-    )
-    with outline_writer(outlines, source, prediction.items) if outlines else nullcontext() as write:
-        for number, (plane, item) in enumerate(found, 1):
-            if write:
-                write(number, plane, item)
-            (row, column), box = item.centroid, item.box
-            # Like the outlines, x and y count from the corner of the first pixel, not from its centre.
-            yield plane, item.value, item.pixels, column + 0.5, row + 0.5, box.left, box.top, *box.shape[::-1]
+    with outline_writer(path, source, prediction.items) as write:
+        for number, plane, item in objects.outlines():
+            progress("Tracing outlines", plane, source.planes)
+            write(number, plane, item)

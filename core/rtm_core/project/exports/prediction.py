@@ -52,14 +52,15 @@ class Prediction:
     ) -> None:
         self._segmenter, self._settings = segmenter, settings
         self.items = exported_items(segmenter, settings.topics)
+        self._backgrounds = [] if settings.topics else segmenter.state.legend.backgrounds
         entry = segmenter.files.entry(name)
         shape = (entry.planes, *entry.shape)
-        self._ids = _holder(shape, np.min_scalar_type(max(self.items)), scratch / "ids")
+        self._ids = holder(shape, np.min_scalar_type(max(self.items)), scratch / "ids")
         columns = max(len(self.items), len(segmenter.model.topics))
         tile_bytes = math.prod(min(side, UNTILED_SIDE) for side in entry.shape) * columns * 4
         self.block_side = BLOCK_SIDE if tile_bytes > IN_MEMORY_BYTES // 4 else None
         if settings.probabilities:
-            self._probabilities = _holder((*shape, len(self.items)), np.float32, scratch / "probabilities")
+            self._probabilities = holder((*shape, len(self.items)), np.float32, scratch / "probabilities")
         self.pixels: list[Counter[int]] = [Counter() for _ in range(entry.planes)]
         """Per plane, the pixels with data that have each id."""
         votes: Counter[str] = Counter()
@@ -76,7 +77,22 @@ class Prediction:
         """That of most of the image's area, if the model has categories."""
 
     def ids(self, plane: int, window: Window) -> Array:
+        """The mask as it is written, in which background classes are 0."""
+        ids = self.classes(plane, window)
+        return ids * ~np.isin(ids, self._backgrounds) if self._backgrounds else ids
+
+    def classes(self, plane: int, window: Window) -> Array:
+        """The mask in which background classes still have their ids."""
         return self._ids[(plane, *window.slices)]
+
+    def replace(self, plane: int, window: Window, classes: Array) -> None:
+        """Change pixels that have data, and `pixels` with them."""
+        old = self.classes(plane, window)
+        if (changed := old != classes).any():
+            for values, sign in ((old[changed], -1), (classes[changed], 1)):
+                self.pixels[plane].update(dict(enumerate((sign * np.bincount(values)).tolist())))
+            self.pixels[plane] = +self.pixels[plane]
+            self._ids[(plane, *window.slices)] = classes
 
     def probabilities(self, plane: int, window: Window) -> Array:
         return self._probabilities[(plane, *window.slices)]
@@ -88,10 +104,7 @@ class Prediction:
         prepared, inference = segmenter.prepared(tile), segmenter.inference(tile)
         ids = topics = segmenter.topic_map(*place)
         if not self._settings.topics:
-            ids = segmenter.state.legend.lookup().take(topics)
-            if tile.image in segmenter.state.labels:
-                labels = segmenter.files.labels(*place)
-                ids = np.where((labels > 0) & (topics > 0), labels, ids)
+            ids = with_labels(segmenter, topics, *place)
         counts = np.bincount(ids[topics > 0])
 
         def blocks() -> Iterator[tuple[Window, Array]]:
@@ -110,9 +123,18 @@ class Prediction:
         return _TileResult(ids, pixels, probabilities, inference.category)
 
 
-def _holder(shape: tuple[int, ...], dtype: Any, path: Path) -> Any:
-    """An array (planes, H, W, ...) to fill and read by windows."""
-    if math.prod(shape) * np.dtype(dtype).itemsize <= IN_MEMORY_BYTES:
+def with_labels(segmenter: Segmenter, topics: Array, name: str, plane: int, window: Window) -> Array:
+    """The classes of a topic map, with the painted pixels laid over wherever there is data."""
+    classes = segmenter.state.legend.lookup().take(topics)
+    if name not in segmenter.state.labels:
+        return classes
+    labels = segmenter.files.labels(name, plane, window)
+    return np.where((labels > 0) & (topics > 0), labels, classes)
+
+
+def holder(shape: tuple[int, ...], dtype: Any, path: Path, alike: int = 1) -> Any:
+    """An array (planes, H, W, ...) of 0s to fill and read by windows, where `alike` are held at once."""
+    if alike * math.prod(shape) * np.dtype(dtype).itemsize <= IN_MEMORY_BYTES:
         return np.zeros(shape, dtype)
     import zarr
 

@@ -36,6 +36,14 @@ class ImageResult(Record):
     """Per plane, the pixels with data that have each id, 0 included."""
     pixel_area: float | None = None
     unit: str | None = None
+    channels: tuple[str, ...] = ()
+    """All that its file has, as in the objects' means and totals."""
+    volumes: tuple[int, ...] = ()
+    """The first plane of each volume, or each plane if there is no Z."""
+    solid: bool = False
+    """Whether its objects are 3-D."""
+    object_unit: str | None = None
+    """Of the objects' lengths; None for pixels."""
     category: str | None = None
 
 

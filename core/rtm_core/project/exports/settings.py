@@ -31,10 +31,15 @@ class ExportSettings(Settings):
         title="Table of areas",
         description="Also write the area of each class in each image, and which class is largest.",
     )
+    instances: bool = Field(
+        False,
+        title="Object ids",
+        description="Also write a TIFF with one id for each object of the counted classes.",
+    )
     objects: bool = Field(
         False,
         title="Table of objects",
-        description="Also write the size and place of every connected object, and their counts.",
+        description="Also write the size, shape, place and brightness of every object, and their counts.",
     )
     geojson: bool = Field(
         False,
@@ -46,5 +51,6 @@ class ExportSettings(Settings):
         ge=0,
         le=10**9,
         title="Smallest object",
-        description="Objects with fewer pixels are left out of the objects and outlines. Masks keep them.",
+        description="Objects with fewer pixels are left out of the ids, tables and outlines. Masks keep them. "
+        "0 leaves out the specks.",
     )

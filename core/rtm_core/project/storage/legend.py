@@ -11,7 +11,10 @@ from rtm_core.arrays import Array
 from rtm_core.colors import next_color
 from rtm_core.errors import RtmError
 from rtm_core.limits import MAX_CLASSES
+from rtm_core.objects.settings import ClassSettings
+from rtm_core.settings import changed
 
+BACKGROUND = "background"
 Color = Annotated[str, Field(pattern=r"^#[0-9a-f]{6}$")]
 ClassId = Annotated[int, Field(ge=1, le=255)]
 
@@ -46,6 +49,7 @@ class Class(Record):
     color: Color
     implicit: bool = False
     """Made by naming a topic, so it goes when it has neither topics nor labels."""
+    settings: ClassSettings = Field(default_factory=ClassSettings)
 
 
 def clean_name(name: str) -> str:
@@ -79,6 +83,16 @@ class Legend(Record):
     def unnamed(self) -> list[int]:
         """The ids of the topics that are neither named nor ignored."""
         return [topic.id for topic in self.topics if not (topic.class_id or topic.ignored)]
+
+    @property
+    def counted(self) -> dict[int, ClassSettings]:
+        """The settings of the classes that are counted, by id."""
+        return {item.id: item.settings for item in self.classes if item.settings.count}
+
+    @property
+    def backgrounds(self) -> list[int]:
+        """The ids of the classes that are 0 in exports."""
+        return [item.id for item in self.classes if item.settings.background]
 
     def lookup(self) -> Array:
         """The table that turns a topic map into a class map."""
@@ -152,6 +166,27 @@ class Legend(Record):
         if self.has_name(name) and self.get_class(name).id != id:
             raise RtmError(f"There is a class called {name!r} already. Merge the two, or pick another name.")
         return self.with_classes([self.get_class(id).but(name=clean_name(name))])
+
+    def configured(self, id: int, fields: Mapping[str, Any]) -> Self:
+        """With fields of a class's `ClassSettings` changed. Being counted ends being background, and back."""
+        item = self.get_class(id)
+        opposites = {"count": "background", "background": "count"}
+        given = {name: value for name, value in fields.items() if value is not None}
+        ended = {other: False for name, other in opposites.items() if given.get(name)}
+        settings = changed(item.settings, ended | given)
+        if settings.count and settings.background:
+            raise RtmError(f"{item.name} cannot be both counted and background. Choose one.")
+        return (
+            self
+            if settings == item.settings
+            else self.with_classes([item.but(settings=settings, implicit=False)])
+        )
+
+    def with_rest_as_background(self) -> Self:
+        """With every unnamed topic in the background class, which is made if there is none."""
+        name = next((item.name for item in self.classes if item.settings.background), BACKGROUND)
+        legend = self.with_name(name).named(dict.fromkeys(self.unnamed, name), ())
+        return legend.configured(legend.get_class(name).id, {"background": True})
 
     def without_class(self, id: int, heir: int | None) -> Self:
         """Without a class, whose topics go to `heir` or lose their name."""

@@ -1,0 +1,29 @@
+"""How small an object can be, judged by the others of its class in the same image."""
+
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.objects.settings import ClassSettings
+from rtm_core.objects.sums import misfit, weighted_median
+
+FEWEST_PIXELS = 10
+"""Anything smaller is a speck, however small the others are."""
+ROUND_SHARE, RAGGED_SHARE = 0.03, 0.3
+"""Of the typical size. A clean ellipse is an object even if it is small, but a ragged scrap is not."""
+RAGGED = 0.15
+"""The misfit, as a share of its size, from which a shape is wholly ragged."""
+LARGEST_UNCOUNTED_SPECK = 500
+"""In a plane. The typical part of a class such as sky says little about its smallest."""
+
+
+def smallest_sizes(sums: Array, settings: ClassSettings, ndim: int) -> Array | float:
+    """The size under which each of a class's objects is a speck, from their `moments`."""
+    if settings.smallest:
+        return settings.smallest
+    sizes = sums[:, 0, 0]
+    # By count the median is a speck, and by area it is the one large blot. Their widths lie between.
+    plausible = sizes[sizes >= FEWEST_PIXELS]
+    typical = weighted_median(plausible, plausible ** (1 / ndim))
+    raggedness = misfit(sums, ndim) / sizes
+    least = typical * np.interp(raggedness, (0, RAGGED), (ROUND_SHARE, RAGGED_SHARE))
+    return np.clip(least, FEWEST_PIXELS, None if settings.count else LARGEST_UNCOUNTED_SPECK ** (ndim / 2))

@@ -1,0 +1,191 @@
+"""Splitting touching objects, by the necks in their shape and the dips in their brightness.
+
+The mask is cut into too many basins. These merge, the least divided first, into a tree for each clump, and
+the borders that are worth keeping are then chosen over the whole tree. Lengths go by the objects' own radius.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rtm_core.arrays import Array
+from rtm_core.objects.basins import basins, depth
+from rtm_core.objects.specks import FEWEST_PIXELS
+from rtm_core.objects.sums import ball, gathered, misfit, moments, weighted_median
+
+DIVIDED = 0.1
+"""The neck plus the dip that parts two objects, at the usual readiness. Each is a share of the lower summit."""
+DIP_WEIGHT = 1.5
+PRICE = 0.015
+"""Of one more object, as a share of the typical size. It keeps bumps on an outline from coming off."""
+SMOOTH_MISFIT, WARINESS = 0.035, 30
+"""Where even the parts are no ellipses, as with glands, necks mean little, and must be deeper by this factor."""
+MOST_WARY = 0.7
+"""A neck this deep parts any shapes."""
+NOISY_GROUND = 0.5
+"""Brightness says nothing once the surroundings vary by this share of their contrast with the objects."""
+CORE_LEVEL = 0.95
+"""Shapes are judged by what is this bright beside its neighbours, less the objects' own grain."""
+LEVEL_BLUR, DEPTH_BLUR, LIKENESS_BLUR = 0.3, 0.15, 0.06
+"""In radii."""
+
+
+class Merges(NamedTuple):
+    """One round of merges. No basin takes part in two."""
+
+    keepers: Array
+    absorbed: Array
+    division: Array
+    """The neck plus the dip."""
+    smaller: Array
+    """The size of the smaller part."""
+    rounder: Array
+    """By how many voxels the whole fits an ellipse better than the parts do, or 0."""
+
+
+def split(mask: Array, likeness: Array, z_step: float, readiness: float) -> tuple[Array, int]:
+    """Ids from 1 for the objects of a mask (Z, H, W), and their number.
+
+    `likeness` is about 1 in the objects and 0 around them. Planes are `z_step` pixels apart.
+    """
+    ndim = 2 if len(mask) == 1 else 3
+    smooth = _blur(likeness, 1, z_step)
+    trust = 0.0 if mask.all() else max(0.0, 1 - float(smooth[~mask].std()) / NOISY_GROUND)
+    deep = depth(mask, z_step)
+    core = _core(mask, smooth, deep, trust, z_step) if trust else mask
+    if core is not mask:
+        deep = depth(core, z_step)
+    radius = _radius(deep, core)
+    np.maximum(deep, 0.3, out=deep, where=mask)  # The dim rim still needs a weight.
+    light = _blur(likeness, LIKENESS_BLUR * radius, z_step) if LIKENESS_BLUR * radius > 1 else smooth
+    del smooth, core
+    np.maximum(light, 0.05, out=light)
+    height = _blur(deep, max(0.8, DEPTH_BLUR * radius), z_step)
+    height[mask] *= light[mask] ** np.float32(2 * trust)
+    ids, count = basins(height, mask)
+    del height
+    sums = moments(ids, count, np.zeros(3, np.int64))
+    tree = _merge_all(ids, sums, deep, light, DIP_WEIGHT * trust)
+    price = PRICE * ball(radius, ndim) / (z_step if ndim == 3 else 1)
+    parts = gathered(sums, _choose(tree, count, DIVIDED, price), count + 1)
+    parts = parts[parts[:, 0, 0] >= FEWEST_PIXELS]
+    ragged = weighted_median(misfit(parts, ndim) / parts[:, 0, 0], parts[:, 0, 0]) / (ndim - 1)
+    usual = min(DIVIDED + WARINESS * max(0, ragged - SMOOTH_MISFIT), MOST_WARY)
+    # From 1 down to a half, the division needed rises to the usual one, and from there on to a whole neck.
+    needed = np.interp(readiness, (0, 0.5, 1), (1, usual, 0)) if readiness else np.inf
+    owners = _choose(tree, count, float(needed), price * min(1, 2 - 2 * readiness))
+    found, numbers = np.unique(owners, return_inverse=True)
+    return numbers.astype(np.int32)[ids], len(found) - 1
+
+
+def _radius(deep: Array, mask: Array) -> float:
+    """The mean depth of a disc is a third of its radius, and that of a ball a quarter."""
+    return (3 if len(mask) == 1 else 4) * float(deep[mask].mean())
+
+
+def _core(mask: Array, light: Array, deep: Array, trust: float, z_step: float) -> Array:
+    """The mask without its dim rims and the dim lanes between objects, which a generous mask covers."""
+    radius = _radius(deep, mask)
+    level = _blur(light * mask, LEVEL_BLUR * radius, z_step)[mask]
+    level /= _blur(mask.astype(np.float32), LEVEL_BLUR * radius, z_step)[mask]
+    relative = light[mask] / np.maximum(level, 0.05)
+    quartile, median = np.percentile(relative[deep[mask] >= min(radius / 2, deep.max())], [25, 50])
+    grain = np.clip(1 - quartile / max(median, 0.05), 0, 1)
+    core = np.zeros_like(mask)
+    core[mask] = relative > (CORE_LEVEL - grain) * min(1, 2 * trust)
+    for own, whole in zip(core, mask, strict=True):
+        count, dim = cv2.connectedComponents((~own).view(np.uint8), connectivity=4)
+        own |= (np.bincount(dim[~whole], minlength=count) == 0)[dim]  # A dim spot inside is no lane.
+    return core if core.any() else mask
+
+
+def _blur(values: Array, sigma: float, z_step: float) -> Array:
+    """Three box filters, whose cost does not grow with the objects, stand in for a wide Gaussian."""
+
+    def along(image: Array, x: float, y: float) -> Array:
+        if max(x, y) < 4:
+            return cv2.GaussianBlur(image, (0, 0), sigmaX=max(x, 0.01), sigmaY=y)
+        for _ in range(3):
+            image = cv2.blur(image, (2 * int(x) + 1, 2 * int(y) + 1))
+        return image
+
+    result = np.empty_like(values)
+    for plane, out in zip(values, result, strict=True):
+        out[...] = along(plane, sigma, sigma)
+    for row in range(values.shape[1] if len(values) > 1 else 0):
+        result[:, row] = along(result[:, row], 0, sigma / z_step)
+    return result
+
+
+def _borders(ids: Array, deep: Array, light: Array) -> list[Array]:
+    """For each pair of voxels that touch across a border: their two ids, their depth and their light."""
+    found = []
+    for axis in range(3):
+        before, after = ((slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None)))
+        meet = (ids[before] != ids[after]) & (ids[before] > 0) & (ids[after] > 0)
+        means = ((values[before][meet] + values[after][meet]) / 2 for values in (deep, light))
+        found.append((ids[before][meet], ids[after][meet], *means))
+    return [np.concatenate(column) for column in zip(*found, strict=True)]
+
+
+def _merge_all(ids: Array, sums: Array, deep: Array, light: Array, dip_weight: float) -> list[Merges]:
+    """In each round, the neighbours merge that are each other's least divided. Light is weighted by depth."""
+    count, ndim, inside = len(sums), 2 if len(ids) == 1 else 3, ids > 0
+    sums, misfits = sums.copy(), misfit(sums, ndim)
+    owners, depths = ids[inside], deep[inside]
+    summits = _greatest(depths, owners, count)
+    mass, glow = (np.bincount(owners, weights, count) for weights in (depths, depths * light[inside]))
+    a, b, passes, border_light = _borders(ids, deep, light)
+    border_mass, border_glow = passes, passes * border_light
+    rounds = []
+    while (apart := a != b).any():
+        keys = np.minimum(a, b).astype(np.int64) * count + np.maximum(a, b)
+        keys, pairs = np.unique(keys[apart], return_inverse=True)
+        a, b = np.divmod(keys, count)
+        passes = _greatest(passes[apart], pairs, len(keys))
+        border_mass, border_glow = (np.bincount(pairs, each[apart]) for each in (border_mass, border_glow))
+        neck = 1 - passes / np.minimum(summits[a], summits[b])
+        dip = 1 - border_glow / border_mass / np.minimum(glow[a] / mass[a], glow[b] / mass[b])
+        division = neck + dip_weight * np.maximum(dip, 0)
+        united, sizes = misfit(sums[a] + sums[b], ndim), sums[:, 0, 0]
+        gain = united - misfits[a] - misfits[b]
+        chosen = _mutually_least(division + gain / (sizes[a] + sizes[b]), a, b, count)
+        x, y = a[chosen], b[chosen]
+        rounds.append(
+            Merges(x, y, division[chosen], np.minimum(sizes[x], sizes[y]), -gain[chosen].clip(None, 0))
+        )
+        for values in (sums, mass, glow):
+            values[x] += values[y]
+        summits[x], misfits[x] = np.maximum(summits[x], summits[y]), united[chosen]
+        renamed = np.arange(count)
+        renamed[y] = x
+        a, b = renamed[a], renamed[b]
+    return rounds
+
+
+def _greatest(values: Array, groups: Array, count: int) -> Array:
+    greatest = np.zeros(count, values.dtype)
+    np.maximum.at(greatest, groups, values)
+    return greatest
+
+
+def _mutually_least(scores: Array, a: Array, b: Array, count: int) -> Array:
+    """The pairs that have the least score at both of their ends."""
+    order = np.argsort(scores, kind="stable")
+    ranks, best = np.arange(len(order)), np.full(count, len(order))
+    for ends in (a, b):
+        np.minimum.at(best, ends[order], ranks)
+    return order[(best[a[order]] == ranks) & (best[b[order]] == ranks)]
+
+
+def _choose(tree: list[Merges], count: int, needed: float, price: float) -> Array:
+    """For each basin, one basin of its object. A weak border stays if strong ones below it pay for it."""
+    worth, roots, owners = np.zeros(count + 1), np.arange(count + 1), np.arange(count + 1)
+    for x, y, division, smaller, rounder in tree:
+        worth[x] = np.maximum(0, worth[x] + worth[y] + (division - needed) * smaller - rounder - price)
+        renamed, whole = np.arange(count + 1), np.zeros(count + 1, bool)
+        renamed[y], whole[x] = x, worth[x] == 0
+        roots = renamed[roots]
+        owners = np.where(whole[roots], roots, owners)
+    return owners
