@@ -79,11 +79,9 @@ class LazyStack:
     `plane` must be quick, and may give a blank for now. Saving, and taking whole planes, use `exact`.
     """
 
-    def __init__(
-        self, plane_shape: tuple[int, ...], like: Array, plane: Plane, exact: Plane | None = None
-    ) -> None:
+    def __init__(self, plane_shape: tuple[int, ...], like: Array, plane: Plane) -> None:
         self._numbers = np.arange(math.prod(plane_shape)).reshape(plane_shape)
-        self._like, self._plane, self._exact = like, plane, exact or plane
+        self._like, self._plane, self.exact = like, plane, plane
         self.shape = (*plane_shape, *like.shape)
         self.dtype = like.dtype
         self.ndim = len(self.shape)
@@ -101,7 +99,7 @@ class LazyStack:
                 values[chosen] = self._plane(int(number))[tuple(axis[chosen] for axis in inner)]
             return values
         # napari's slicing always says which rows and columns it wants.
-        plane = self._plane if inner else self._exact
+        plane = self._plane if inner else self.exact
         parts = [plane(int(number))[inner] for number in numbers.flat]
         return np.array(parts, self.dtype).reshape(numbers.shape + self._like[inner].shape)
 

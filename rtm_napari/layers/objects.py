@@ -74,8 +74,8 @@ class ObjectLayer(QObject):
         if self.found is not None and not (self._frame == frame and plane in self.found.volume.planes):
             self._set(None)
         self._frame = frame
-        self.drawing.move(frame, plane)
         self.drawing.compute = partial(self._ids, frame)
+        self.drawing.move(frame, plane)
         if frame.step > 1:
             controller.cancel(NAME)
         else:

@@ -139,9 +139,16 @@ class Sheet:
 
     def show(self, frame: Frame, like: Array, plane: Plane, exact: Plane | None = None) -> Layer:
         """Show the arrays that `plane` returns, each with the shape and type of `like`. See `LazyStack`."""
-        data = LazyStack(frame.plane_shape, like, plane, exact) if frame.plane_shape else plane(0)
+        if not frame.plane_shape:
+            return self._show(plane(0), like, 2)
+        stack = LazyStack(frame.plane_shape, like, plane)
+        layer = self._show(stack, like, len(frame.plane_shape) + 2)
+        stack.exact = exact or plane  # Only now, since napari takes a whole plane just to learn its type.
+        return layer
+
+    def _show(self, data: Any, like: Array, ndim: int) -> Layer:
         layer = self.layer
-        if layer is not None and layer.ndim == len(frame.plane_shape) + 2:
+        if layer is not None and layer.ndim == ndim:
             self.shelf.place(layer)
             layer.data = data
             return layer

@@ -144,7 +144,8 @@ def _add_surfaces(
     for z in range(first[0], first[0] + shape[0]):
         for y in range(first[1], first[1] + shape[1]):
             for x in range(first[2], first[2] + shape[2]):
-                if id := ids[z, y, x]:
+                id = ids[z, y, x]
+                if id:
                     for k in range(len(steps)):
                         if ids[z + steps[k, 0], y + steps[k, 1], x + steps[k, 2]] != id:
                             sums[id] += weights[k]

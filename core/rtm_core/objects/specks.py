@@ -8,9 +8,9 @@ from rtm_core.objects.sums import misfit, weighted_median
 
 FEWEST_PIXELS = 10
 """Anything smaller is a speck, however small the others are."""
-ROUND_SHARE, RAGGED_SHARE = 0.03, 0.3
+ROUND_SHARE, RAGGED_SHARE = 0.02, 0.35
 """Of the typical size. A clean ellipse is an object even if it is small, but a ragged scrap is not."""
-RAGGED = 0.15
+RAGGED = 0.22
 """The misfit, as a share of its size, from which a shape is wholly ragged."""
 LARGEST_UNCOUNTED_SPECK = 500
 """In a plane. The typical part of a class such as sky says little about its smallest."""

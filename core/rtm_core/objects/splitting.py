@@ -14,16 +14,18 @@ from rtm_core.objects.basins import basins, depth
 from rtm_core.objects.specks import FEWEST_PIXELS
 from rtm_core.objects.sums import ball, gathered, misfit, moments, weighted_median
 
-DIVIDED = 0.1
-"""The neck plus the dip that parts two objects, at the usual readiness. Each is a share of the lower summit."""
-DIP_WEIGHT = 1.5
+DIVIDED = 0.02
+"""The neck plus the dip that parts two objects, each as a share of the lower summit."""
 PRICE = 0.015
 """Of one more object, as a share of the typical size. It keeps bumps on an outline from coming off."""
-SMOOTH_MISFIT, WARINESS = 0.035, 30
-"""Where even the parts are no ellipses, as with glands, necks mean little, and must be deeper by this factor."""
+WHOLENESS = 2
+"""The weight against a cut of the whole fitting an ellipse better than the parts. It keeps long ones whole."""
+RAGGED_PAIR, RAGGED_IMAGE = (0.06, 8), (0.035, 30)
+"""Necks mean little between shapes that are no ellipses, such as glands. Past this misfit, of the two parts
+or of the image's typical one, the division needed rises by this factor."""
 MOST_WARY = 0.7
-"""A neck this deep parts any shapes."""
-NOISY_GROUND = 0.5
+"""Raggedness elsewhere in the image does not hold back a neck this deep."""
+NOISY_GROUND = 0.65
 """Brightness says nothing once the surroundings vary by this share of their contrast with the objects."""
 CORE_LEVEL = 0.95
 """Shapes are judged by what is this bright beside its neighbours, less the objects' own grain."""
@@ -42,6 +44,8 @@ class Merges(NamedTuple):
     """The size of the smaller part."""
     rounder: Array
     """By how many voxels the whole fits an ellipse better than the parts do, or 0."""
+    wariness: Array
+    """The further division that the parts need for being ragged, if each is one object."""
 
 
 def split(mask: Array, likeness: Array, z_step: float, readiness: float) -> tuple[Array, int]:
@@ -66,17 +70,21 @@ def split(mask: Array, likeness: Array, z_step: float, readiness: float) -> tupl
     ids, count = basins(height, mask)
     del height
     sums = moments(ids, count, np.zeros(3, np.int64))
-    tree = _merge_all(ids, sums, deep, light, DIP_WEIGHT * trust)
-    price = PRICE * ball(radius, ndim) / (z_step if ndim == 3 else 1)
-    parts = gathered(sums, _choose(tree, count, DIVIDED, price), count + 1)
+    tree = _merge_all(ids, sums, deep, light, trust)
+    typical = ball(radius, ndim) / (z_step if ndim == 3 else 1)
+    parts = gathered(sums, _choose(tree, count, DIVIDED, typical), count + 1)
     parts = parts[parts[:, 0, 0] >= FEWEST_PIXELS]
-    ragged = weighted_median(misfit(parts, ndim) / parts[:, 0, 0], parts[:, 0, 0]) / (ndim - 1)
-    usual = min(DIVIDED + WARINESS * max(0, ragged - SMOOTH_MISFIT), MOST_WARY)
-    # From 1 down to a half, the division needed rises to the usual one, and from there on to a whole neck.
-    needed = np.interp(readiness, (0, 0.5, 1), (1, usual, 0)) if readiness else np.inf
-    owners = _choose(tree, count, float(needed), price * min(1, 2 - 2 * readiness))
+    ragged = weighted_median(misfit(parts, ndim) / parts[:, 0, 0], parts[:, 0, 0])
+    usual = min(DIVIDED + float(_wariness(ragged, ndim, *RAGGED_IMAGE)), MOST_WARY)
+    needed = np.interp(readiness, (0, 0.25, 0.5, 1), (1, usual + 0.25, usual, -0.3)) if readiness else np.inf
+    owners = _choose(tree, count, float(needed), typical)
     found, numbers = np.unique(owners, return_inverse=True)
     return numbers.astype(np.int32)[ids], len(found) - 1
+
+
+def _wariness(raggedness: Array | float, ndim: int, allowed: float, factor: float) -> Array:
+    """A surface adds about twice as much to the misfit as an outline that is as rough."""
+    return np.asarray(factor * np.maximum(raggedness / (ndim - 1) - allowed, 0))
 
 
 def _radius(deep: Array, mask: Array) -> float:
@@ -129,7 +137,7 @@ def _borders(ids: Array, deep: Array, light: Array) -> list[Array]:
     return [np.concatenate(column) for column in zip(*found, strict=True)]
 
 
-def _merge_all(ids: Array, sums: Array, deep: Array, light: Array, dip_weight: float) -> list[Merges]:
+def _merge_all(ids: Array, sums: Array, deep: Array, light: Array, trust: float) -> list[Merges]:
     """In each round, the neighbours merge that are each other's least divided. Light is weighted by depth."""
     count, ndim, inside = len(sums), 2 if len(ids) == 1 else 3, ids > 0
     sums, misfits = sums.copy(), misfit(sums, ndim)
@@ -147,13 +155,20 @@ def _merge_all(ids: Array, sums: Array, deep: Array, light: Array, dip_weight: f
         border_mass, border_glow = (np.bincount(pairs, each[apart]) for each in (border_mass, border_glow))
         neck = 1 - passes / np.minimum(summits[a], summits[b])
         dip = 1 - border_glow / border_mass / np.minimum(glow[a] / mass[a], glow[b] / mass[b])
-        division = neck + dip_weight * np.maximum(dip, 0)
+        division = neck + trust * np.maximum(dip, 0)
         united, sizes = misfit(sums[a] + sums[b], ndim), sums[:, 0, 0]
         gain = united - misfits[a] - misfits[b]
         chosen = _mutually_least(division + gain / (sizes[a] + sizes[b]), a, b, count)
         x, y = a[chosen], b[chosen]
         rounds.append(
-            Merges(x, y, division[chosen], np.minimum(sizes[x], sizes[y]), -gain[chosen].clip(None, 0))
+            Merges(
+                keepers=x,
+                absorbed=y,
+                division=division[chosen],
+                smaller=np.minimum(sizes[x], sizes[y]),
+                rounder=np.maximum(-gain[chosen], 0),
+                wariness=_wariness((misfits[x] + misfits[y]) / (sizes[x] + sizes[y]), ndim, *RAGGED_PAIR),
+            )
         )
         for values in (sums, mass, glow):
             values[x] += values[y]
@@ -179,11 +194,13 @@ def _mutually_least(scores: Array, a: Array, b: Array, count: int) -> Array:
     return order[(best[a[order]] == ranks) & (best[b[order]] == ranks)]
 
 
-def _choose(tree: list[Merges], count: int, needed: float, price: float) -> Array:
+def _choose(tree: list[Merges], count: int, needed: float, typical: float) -> Array:
     """For each basin, one basin of its object. A weak border stays if strong ones below it pay for it."""
     worth, roots, owners = np.zeros(count + 1), np.arange(count + 1), np.arange(count + 1)
-    for x, y, division, smaller, rounder in tree:
-        worth[x] = np.maximum(0, worth[x] + worth[y] + (division - needed) * smaller - rounder - price)
+    for x, y, division, smaller, rounder, wariness in tree:
+        below = worth[x] + worth[y]
+        margin = (division - needed - wariness * (below == 0)) * np.minimum(smaller, 2 * typical)
+        worth[x] = np.maximum(0, below + margin - WHOLENESS * rounder - PRICE * typical)
         renamed, whole = np.arange(count + 1), np.zeros(count + 1, bool)
         renamed[y], whole[x] = x, worth[x] == 0
         roots = renamed[roots]

@@ -188,7 +188,7 @@ def test_a_tiled_image_is_inferred_once_and_its_objects_are_whole(
     monkeypatch.setattr(tiles, "TILE_SIDE", 80)
     monkeypatch.setattr(prediction, "IN_MEMORY_BYTES", 0)
     snapshot = trained.snapshot().on_images([scenes / "images" / "scene_09.png"])
-    snapshot.export(out, **EVERYTHING)
+    snapshot.export(out, min_object_size=1, **EVERYTHING)
     assert len(refinements) == len(snapshot.tiles()) > 3
     mask = picture(out / "scene_09.png")
     assert np.array_equal(mask, snapshot.class_map("scene_09", 0, Window.whole(mask.shape)))

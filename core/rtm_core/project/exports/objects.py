@@ -124,7 +124,7 @@ def _volumes(segmenter: Segmenter, name: str, classes: Reader) -> list[Volume]:
     source = files.source(name)
 
     def pixels(plane: int, window: Window) -> Array:
-        return files.pixels(Tile(name, plane, window, window))
+        return files.full_pixels(Tile(name, plane, window, window), window)
 
     return [
         Volume(
