@@ -14,6 +14,7 @@ import napari
 import numpy as np
 from PIL import Image
 from qtpy.QtCore import QEventLoop, QPoint, QTimer
+from qtpy.QtWidgets import QWidget
 from scipy.ndimage import distance_transform_edt
 
 from rtm_core.annotations.tables import read_class_list
@@ -25,6 +26,11 @@ PICTURES = Path(__file__).parent / "pictures"
 SCENES = sample_folder("scenes").parent
 TOO_FEW_TOPICS = 4
 """The scenes hold five things, so one is left for the tutorial to paint."""
+COIN_STROKES = {
+    "table": [(20, 20, 290), (88, 20, 370), (230, 20, 370)],
+    "coin": [(54, 34, 56), (124, 258, 282), (196, 34, 54), (262, 162, 186)],
+}
+"""The row, and the first and last column, of each stroke."""
 TISSUE_COLORS = {
     "glass": (0.95, 0.95, 0.95),
     "epidermis": (0.47, 0.29, 0.46),
@@ -60,15 +66,14 @@ class Studio:
         names = {t.id: name_of({image: ids == t.id for image, ids in maps.items()}) for t in project.topics}
         self.controller.edit(lambda project: project.name_topics(names))
 
-    def shoot(self, name: str, whole: bool = False) -> None:
+    def shoot(self, name: str, whole: bool = False, dock: QWidget | None = None) -> None:
         """Save the window, or its canvas and dock at a smaller size."""
         self.wait()
         picture = Image.fromarray(self.viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
         if not whole:
-            corner = self.dock.mapTo(self.dock.window(), QPoint(0, 0))
-            picture = picture.crop(
-                (corner.x() - 624, corner.y(), picture.width, corner.y() + self.dock.height())
-            )
+            dock = dock or self.dock
+            corner = dock.mapTo(dock.window(), QPoint(0, 0))
+            picture = picture.crop((corner.x() - 624, corner.y(), picture.width, corner.y() + dock.height()))
             picture.save(PICTURES / f"{name}.webp", quality=70, method=6)
         else:
             picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
@@ -109,6 +114,29 @@ def tutorial(studio: Studio) -> None:
     studio.steps.questions.done.click()
 
 
+def counting(studio: Studio) -> None:
+    """napari's sample of 24 coins."""
+    controller, steps = studio.controller, studio.steps
+    controller.set_project(None)
+    studio.viewer.open_sample("napari", "coins")
+    studio.wait()
+    steps.images.use_layers.click()
+    studio.wait()
+    for name, strokes in COIN_STROKES.items():
+        controller.select_class(controller.edit(lambda project, name=name: project.add_class(name)).id)
+        Canvas.of(controller).strokes.use("paint")
+        for row, left, right in strokes:
+            for column in range(left, right):
+                Canvas.of(controller).strokes.layer.paint((row, column), controller.selected_class)
+        studio.wait()
+        steps.paint.ticks.boxes["count" if name == "coin" else "background"].click()
+    steps.paint.retrain.click()
+    studio.wait()
+    print("The coins:", steps.paint.ticks.count.text())
+    steps.paint.ticks.details.click()
+    studio.shoot("count", dock=steps.workbench)
+
+
 def front_page(studio: Studio) -> None:
     studio.steps.opener.open_sample("tissue")
     studio.wait()
@@ -135,4 +163,5 @@ if __name__ == "__main__":
         studio = Studio()
         tutorial(studio)
         front_page(studio)
+        counting(studio)
         studio.viewer.close()

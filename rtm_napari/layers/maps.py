@@ -28,7 +28,7 @@ _SHADE = "#000000ff"
 
 
 class Maps:
-    """Topics are clear where Classes draws them, and classes where Objects does, so that colours never mix."""
+    """Topics are clear where Classes draws them, and classes where Objects does: colours never mix."""
 
     def __init__(self, controller: Controller, shelf: Shelf, strokes: Strokes, objects: ObjectLayer) -> None:
         self._controller, self._shelf, self._strokes, self._objects = controller, shelf, strokes, objects

@@ -16,7 +16,7 @@ GROUND, THING = 1, 2
 
 def balls(shape, *centres, radius=12, z_step=1):
     places = np.indices(shape).T * ([z_step, 1, 1] if len(shape) == 3 else 1)
-    return np.any([np.linalg.norm(places - centre, axis=-1).T < radius for centre in centres], axis=0)
+    return np.any([radius > np.linalg.norm(places - centre, axis=-1).T for centre in centres], axis=0)
 
 
 @pytest.fixture

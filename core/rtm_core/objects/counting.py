@@ -15,7 +15,7 @@ from rtm_core.objects.volume import Block, Volume
 SAMPLED_PLANES, SAMPLED_PIXELS = 8, 2**15
 """From which the colours of a class and of its surroundings are taken."""
 GROUND_SHARE = 0.1
-"""A class that borders this much of the objects is their ground. Others, such as a nucleus in a cell, stay."""
+"""A class around this much of the objects is their ground. Others, such as a nucleus in a cell, stay."""
 
 
 def counted_objects(volume: Volume, wanted: Mapping[int, ClassSettings], block: Block) -> tuple[Array, Array]:

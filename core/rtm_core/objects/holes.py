@@ -14,9 +14,10 @@ LUMEN_PIXELS = 60
 
 def holes_of(mask: Array) -> tuple[Array, int]:
     """Number from 1 the false areas that do not reach the edge, with the crumbs in them. Some go unused."""
-    parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=8)[1]
+    parts: Array = cv2.connectedComponents(mask.view(np.uint8), connectivity=8)[1]
     crumbs = np.bincount(parts.ravel()) < FEWEST_PIXELS
     crumbs[0] = True
+    holes: Array
     count, holes = cv2.connectedComponents(crumbs[parts].view(np.uint8), connectivity=4)
     numbers = np.arange(count, dtype=np.int32)
     numbers[holes[[0, -1]]] = numbers[holes[:, [0, -1]]] = 0

@@ -44,7 +44,7 @@ def bounds(ids: Array, count: int, origin: Array) -> Array:
 
 
 def measure(volume: Volume, read: Callable[[Box], Array], classes: Array, progress: Progress) -> Array:
-    """A `row_type` for each of the objects 1 to N, whose ids `read` gives and whose classes (N,) are known."""
+    """A `row_type` for each of the objects 1 to N, given a reader of their ids, and their classes (N,)."""
     count, source, sides = len(classes), volume.source, np.array(volume.voxel.sides)
     sums, outline = np.zeros((count + 1, 4, 4)), np.zeros(count + 1)
     totals = np.zeros((count + 1, len(source.all_channels)))
@@ -78,7 +78,8 @@ def _set_places(rows: Array, volume: Volume, sums: Array, boxes: Array) -> None:
     origin = np.array([0, volume.window.top, volume.window.left])
     starts, ends = boxes[:, :3] + origin, origin - boxes[:, 3:]
     rows["z"], rows["y"], rows["x"] = (sums[:, 0, 1:] / sums[:, 0, :1] + origin + 0.5).T
-    rows["plane"], rows["top"], rows["left"] = np.take(volume.planes, starts[:, 0]), *starts[:, 1:].T
+    rows["plane"] = np.take(volume.planes, starts[:, 0])
+    rows["top"], rows["left"] = starts[:, 1:].T
     rows["depth"], rows["height"], rows["width"] = (ends - starts).T
     at_border = (starts == 0) | (ends == (len(volume.planes), *volume.source.shape))
     rows["touches_border"] = at_border[:, -volume.ndim :].any(1)
@@ -128,7 +129,7 @@ def _add_perimeters(sums: Array, ids: Array, first: Array, shape: tuple[int, ...
 def _crofton(sides: Array) -> Array:
     """The surface that one step out of an object stands for, towards each of the 26 neighbours.
 
-    By Crofton's formula, a surface is four times its mean shadow. Each direction gets its share of the sphere.
+    By Crofton's formula, a surface is four times its mean shadow. Each direction has a share of the sphere.
     """
     from scipy.spatial import SphericalVoronoi
 

@@ -33,7 +33,7 @@ def _segments(level: Array, upright: Array) -> Array:
 
 
 def join(polygons: list[shapely.Polygon]) -> shapely.Polygon | shapely.MultiPolygon:
-    """One object's outline from its pieces, which need not touch, without the vertices that cutting it left."""
+    """One object's outline from its pieces, which need not touch, without the vertices of the seams."""
     if len(polygons) == 1:
         return polygons[0]
     return shapely.simplify(shapely.union_all(polygons), 0, preserve_topology=False)

@@ -37,10 +37,10 @@ class Pieces:
         self.painted = np.append(self.painted, np.bincount(core[painted > 0], None, count + 1)[present] > 0)
         self.moments = np.concatenate([self.moments, sums[present]])
         self.bounds = np.concatenate([self.bounds, bounds(core, count, origin)[present]])
-        for axis in np.flatnonzero(origin):
+        for axis in np.flatnonzero(origin).tolist():
             before, first = (_layer(block.core, axis, origin[axis] - back) for back in (1, 0))
-            seen = (ids[within(box, block.padded)] for box in (before, first))
-            self._link(self.store[before], *seen, numbers)
+            theirs, ours = (ids[within(box, block.padded)] for box in (before, first))
+            self._link(self.store[before], theirs, ours, numbers)
 
     def _link(self, stored: Array, before: Array, first: Array, numbers: Array) -> None:
         """Join pieces across a seam where this block, which sees both sides, mostly takes them for one."""

@@ -13,7 +13,7 @@ class ClassSettings(Settings):
     count: bool = Field(
         False,
         title="Count",
-        description="The class is made of things to count: specks go, holes close and touching ones are split.",
+        description="The class is made of things to count: specks go, holes close and neighbours are split.",
     )
     background: bool = Field(
         False, title="Background", description="The class is 0 in exports, has no objects and is not tinted."

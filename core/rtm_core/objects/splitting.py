@@ -19,7 +19,7 @@ DIVIDED = 0.02
 PRICE = 0.015
 """Of one more object, as a share of the typical size. It keeps bumps on an outline from coming off."""
 WHOLENESS = 2
-"""The weight against a cut of the whole fitting an ellipse better than the parts. It keeps long ones whole."""
+"""The weight of the whole fitting an ellipse better than its parts do. It keeps long objects uncut."""
 RAGGED_PAIR, RAGGED_IMAGE = (0.06, 8), (0.035, 30)
 """Necks mean little between shapes that are no ellipses, such as glands. Past this misfit, of the two parts
 or of the image's typical one, the division needed rises by this factor."""

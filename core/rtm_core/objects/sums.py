@@ -8,7 +8,7 @@ from rtm_core.compiled import compiled
 
 @compiled()
 def moments(ids: Array, count: int, origin: Array) -> Array:
-    """(count + 1, 4, 4): for each id of a volume, the sum of the outer product of (1, z, y, x) with itself."""
+    """(count + 1, 4, 4): for each id, the sum of the outer product of (1, z, y, x) with itself."""
     sums = np.zeros((count + 1, 4, 4))
     for plane in range(ids.shape[0]):
         for row in range(ids.shape[1]):

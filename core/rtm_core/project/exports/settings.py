@@ -51,6 +51,6 @@ class ExportSettings(Settings):
         ge=0,
         le=10**9,
         title="Smallest object",
-        description="Objects with fewer pixels are left out of the ids, tables and outlines. Masks keep them. "
-        "0 leaves out the specks.",
+        description="Objects with fewer pixels are left out of the ids, tables and outlines. "
+        "Masks keep them. 0 leaves out the specks.",
     )
