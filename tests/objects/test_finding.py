@@ -105,6 +105,7 @@ def test_long_small_and_ring_shaped_objects_are_one_each(objects_in):
     mask = balls((100, 160), (30, 30), radius=24) ^ balls((100, 160), (30, 30), radius=15)
     mask |= balls(mask.shape, *((80, column) for column in range(20, 140)), radius=8)
     mask |= balls(mask.shape, (30, 100), radius=22) | balls(mask.shape, (30, 145), radius=6)
+    mask[28:32, 98:102] = False
     objects = objects_in(mask)
     assert len(objects) == 4 and ids_of(objects)[30, 30] == ids_of(objects)[30, 10]
 
@@ -118,6 +119,19 @@ def test_painted_pixels_and_other_classes_are_never_cleaned_away(objects_in):
     objects = objects_in(mask, painted=painted)
     assert len(objects) == 3
     assert np.array_equal(objects.cleaned(0, Window.whole(mask.shape), [THING]), mask)
+
+
+def test_a_painted_scrap_stays_part_of_its_object(objects_in):
+    mask = balls((80, 120), (40, 40), radius=30)
+    mask[40, 69:74] = mask[38:43, 74:80] = True
+    [size] = objects_in(mask, painted=mask * THING, smallest=100, splitting=1).table["pixels"]
+    assert size == mask.sum()
+
+
+def test_the_gap_between_three_discs_stays_open(objects_in):
+    mask = balls((70, 70), (22, 22), (22, 47), (44, 35), radius=13)
+    ids = ids_of(objects_in(mask))
+    assert ids.max() == 3 and np.array_equal(ids > 0, mask) and ndimage.label(~mask)[1] == 2
 
 
 @pytest.mark.parametrize("fill", [False, True])

@@ -21,6 +21,7 @@ GROUND_SHARE = 0.1
 def counted_objects(volume: Volume, wanted: Mapping[int, ClassSettings], block: Block) -> tuple[Array, Array]:
     """Ids over the padded block, and the class of each id."""
     mask, places = volume.read(volume.classes, block.padded), list(volume.places(block.padded))
+    painted = volume.read(volume.painted, block.padded) > 0
     pixels = lru_cache(1)(lambda index: volume.pixels(*places[index]))
     ids, classes = np.zeros(mask.shape, np.int32), [0]
     for id, settings in wanted.items():
@@ -30,14 +31,14 @@ def counted_objects(volume: Volume, wanted: Mapping[int, ClassSettings], block: 
         is_ground, allowed, solid = np.zeros(256, bool), own.copy(), own.copy()
         is_ground[_grounds(mask, own)] = True
         is_ground[list(wanted)] = False
-        for z, place in enumerate(places):
-            free = (volume.painted(*place) == 0) & np.isfinite(likeness[z]) & (ids[z] == 0)
+        for z in range(len(places)):
+            free = ~painted[z] & np.isfinite(likeness[z]) & (ids[z] == 0)
             allowed[z] |= is_ground[mask[z]] & free
             np.nan_to_num(likeness[z], copy=False)
-            holes = inner_holes(own[z], likeness[z])
+            holes = inner_holes(own[z], (likeness[z] > 0.5) | ~is_ground[mask[z]])
             solid[z] |= holes
             likeness[z][holes] = 1
-        found, count = split(solid, likeness, volume.z_step, settings.splitting)
+        found, count = split(solid, likeness, painted & own, volume.z_step, settings)
         for plane, may, out in zip(found, allowed, ids, strict=True):
             close_holes(plane)
             np.copyto(out, plane + (len(classes) - 1), where=may & (plane > 0))

@@ -7,9 +7,11 @@ from rtm_core.arrays import Array
 from rtm_core.objects.specks import FEWEST_PIXELS
 from rtm_core.objects.sums import misfit, moments
 
-LUMEN_MISFIT = 0.08
-LUMEN_PIXELS = 60
+LUMEN_MISFIT = 0.05
+LUMEN_PIXELS = 20
 """A gap between touching objects has cusps, and a lumen is round. Below this size the two look alike."""
+ELLIPSE_MISFIT = 0.015
+"""Three discs around a gap have ten times this."""
 
 
 def holes_of(mask: Array) -> tuple[Array, int]:
@@ -24,15 +26,25 @@ def holes_of(mask: Array) -> tuple[Array, int]:
     return numbers[holes], count - 1
 
 
-def inner_holes(mask: Array, likeness: Array) -> Array:
-    """The holes that are no gaps between objects, since they are round or look like the objects."""
+def inner_holes(mask: Array, alike: Array) -> Array:
+    """The holes that are no gaps between objects: round, mostly `alike`, or inside one clean ellipse."""
     holes, count = holes_of(mask)
     inside = holes > 0
-    sums = moments(holes[None], count, np.zeros(3, np.int64))
-    sizes = sums[:, 0, 0]
-    alike = np.bincount(holes[inside], likeness[inside], count + 1) > sizes / 2
-    round = (misfit(sums, 2) < LUMEN_MISFIT * sizes) & (sizes >= LUMEN_PIXELS)
-    return np.asarray((alike | round)[holes] & inside)
+    if not inside.any():
+        return inside
+    sizes, raggedness = _shapes(holes, count)
+    inner = np.bincount(holes[inside & alike], minlength=count + 1) > sizes / 2
+    inner |= (raggedness < LUMEN_MISFIT) & (sizes >= LUMEN_PIXELS)
+    parts: Array
+    count, parts = cv2.connectedComponents((mask | inside).view(np.uint8), connectivity=4)
+    inner[holes[inside][(_shapes(parts, count)[1] < ELLIPSE_MISFIT)[parts[inside]]]] = True
+    return np.asarray(inner[holes] & inside)
+
+
+def _shapes(ids: Array, count: int) -> tuple[Array, Array]:
+    """The size of each part of a plane, and its misfit as a share of that."""
+    sums = moments(ids[None], count, np.zeros(3, np.int64))
+    return sums[:, 0, 0], misfit(sums, 2) / np.maximum(sums[:, 0, 0], 1)
 
 
 def close_holes(ids: Array) -> None:

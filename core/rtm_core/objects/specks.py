@@ -16,14 +16,17 @@ LARGEST_UNCOUNTED_SPECK = 500
 """In a plane. The typical part of a class such as sky says little about its smallest."""
 
 
+def typical_size(sizes: Array, ndim: int) -> float:
+    """By count the median is a speck, and by area it is the one large blot, so here each weighs its width."""
+    plausible = sizes[sizes >= FEWEST_PIXELS]
+    return weighted_median(plausible, plausible ** (1 / ndim))
+
+
 def smallest_sizes(sums: Array, settings: ClassSettings, ndim: int) -> Array | float:
     """The size under which each of a class's objects is a speck, from their `moments`."""
     if settings.smallest:
         return settings.smallest
     sizes = sums[:, 0, 0]
-    # By count the median is a speck, and by area it is the one large blot. Their widths lie between.
-    plausible = sizes[sizes >= FEWEST_PIXELS]
-    typical = weighted_median(plausible, plausible ** (1 / ndim))
     raggedness = misfit(sums, ndim) / sizes
-    least = typical * np.interp(raggedness, (0, RAGGED), (ROUND_SHARE, RAGGED_SHARE))
+    least = typical_size(sizes, ndim) * np.interp(raggedness, (0, RAGGED), (ROUND_SHARE, RAGGED_SHARE))
     return np.clip(least, FEWEST_PIXELS, None if settings.count else LARGEST_UNCOUNTED_SPECK ** (ndim / 2))

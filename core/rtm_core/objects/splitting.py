@@ -4,6 +4,7 @@ The mask is cut into too many basins. These merge, the least divided first, into
 the borders that are worth keeping are then chosen over the whole tree. Lengths go by the objects' own radius.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -11,11 +12,16 @@ import numpy as np
 
 from rtm_core.arrays import Array
 from rtm_core.objects.basins import basins, depth
-from rtm_core.objects.specks import FEWEST_PIXELS
+from rtm_core.objects.settings import ClassSettings
+from rtm_core.objects.specks import FEWEST_PIXELS, smallest_sizes, typical_size
 from rtm_core.objects.sums import ball, gathered, misfit, moments, weighted_median
 
 DIVIDED = 0.02
-"""The neck plus the dip that parts two objects, each as a share of the lower summit."""
+"""The neck plus the dip that part two objects, each as a share of the lower summit."""
+STEP_WEIGHT, EDGE_WEIGHT = 0.3, 0.7
+"""Neighbours that overlap show no dip, but differ in brightness, and have an edge between them."""
+SINGLE, SIZE_WEIGHT = 1.2, 0.4
+"""Above this many typical sizes a clump is split more readily, and below it less."""
 PRICE = 0.015
 """Of one more object, as a share of the typical size. It keeps bumps on an outline from coming off."""
 WHOLENESS = 2
@@ -29,8 +35,18 @@ NOISY_GROUND = 0.65
 """Brightness says nothing once the surroundings vary by this share of their contrast with the objects."""
 CORE_LEVEL = 0.95
 """Shapes are judged by what is this bright beside its neighbours, less the objects' own grain."""
-LEVEL_BLUR, DEPTH_BLUR, LIKENESS_BLUR = 0.3, 0.15, 0.06
+LEVEL_BLUR, DEPTH_BLUR, LIKENESS_BLUR = 0.3, 0.1, 0.06
 """In radii."""
+
+
+class Relief(NamedTuple):
+    deep: Array
+    """Each voxel's distance from the outside."""
+    light: Array
+    radius: float
+    """Of the typical object."""
+    trust: float
+    """From 0 to 1, how well the light alone tells the objects from their ground."""
 
 
 class Merges(NamedTuple):
@@ -39,7 +55,9 @@ class Merges(NamedTuple):
     keepers: Array
     absorbed: Array
     division: Array
-    """The neck plus the dip."""
+    """The neck, plus the dip and the step in brightness."""
+    whole: Array
+    """The size of both parts together."""
     smaller: Array
     """The size of the smaller part."""
     rounder: Array
@@ -48,38 +66,74 @@ class Merges(NamedTuple):
     """The further division that the parts need for being ragged, if each is one object."""
 
 
-def split(mask: Array, likeness: Array, z_step: float, readiness: float) -> tuple[Array, int]:
+def split(
+    mask: Array, likeness: Array, painted: Array, z_step: float, settings: ClassSettings
+) -> tuple[Array, int]:
     """Ids from 1 for the objects of a mask (Z, H, W), and their number.
 
     `likeness` is about 1 in the objects and 0 around them. Planes are `z_step` pixels apart.
     """
     ndim = 2 if len(mask) == 1 else 3
-    smooth = _blur(likeness, 1, z_step)
-    trust = 0.0 if mask.all() else max(0.0, 1 - float(smooth[~mask].std()) / NOISY_GROUND)
+    relief = _relief(mask, likeness, z_step)
+    ids, count = basins(_height(relief, z_step), mask)
+    sums, borders = moments(ids, count, np.zeros(3, np.int64)), _borders(ids, relief)
+    tree = _merge_all(ids, sums, borders, relief)
+    scale = ball(relief.radius, ndim) / (z_step if ndim == 3 else 1)
+
+    # A first choice tells how large and how ragged this image's objects are.
+    parts = gathered(sums, _choose(tree, count, lambda _: DIVIDED, scale), count + 1)
+    parts = parts[parts[:, 0, 0] >= FEWEST_PIXELS]
+    sizes = parts[:, 0, 0]
+    ragged = weighted_median(misfit(parts, ndim) / sizes, sizes)
+    wary = min(float(_wariness(ragged, ndim, *RAGGED_IMAGE)), MOST_WARY)
+    level = np.interp(settings.splitting, (0, 0.25, 0.5, 1), (1.5, wary + 0.25, wary, -0.3)) + DIVIDED
+    largest_single = SINGLE * max(typical_size(sizes, ndim), 1)
+
+    def needed(wholes: Array) -> Array:
+        oversize = np.log(wholes / largest_single).clip(-0.5, 0.5) * (1 - wary / MOST_WARY)
+        return np.asarray(level - SIZE_WEIGHT * oversize if settings.splitting else np.inf)
+
+    owners = _choose(tree, count, needed, scale)
+    parts = gathered(sums, owners, count + 1)
+    scraps = np.zeros(count + 1, bool)
+    scraps[owners[ids[painted & mask]]] = True
+    used = parts[:, 0, 0] > 0
+    scraps[used] &= parts[used, 0, 0] < smallest_sizes(parts[used], settings, ndim)
+    found, numbers = np.unique(_rejoined(owners, scraps, *borders[:2]), return_inverse=True)
+    return numbers.astype(np.int32)[ids], len(found) - 1
+
+
+def _relief(mask: Array, likeness: Array, z_step: float) -> Relief:
+    light = _blur(likeness, 1, z_step)
+    trust = 0.0 if mask.all() else max(0.0, 1 - float(light[~mask].std()) / NOISY_GROUND)
     deep = depth(mask, z_step)
-    core = _core(mask, smooth, deep, trust, z_step) if trust else mask
+    core = _core(mask, light, deep, trust, z_step) if trust else mask
     if core is not mask:
         deep = depth(core, z_step)
     radius = _radius(deep, core)
     np.maximum(deep, 0.3, out=deep, where=mask)  # The dim rim still needs a weight.
-    light = _blur(likeness, LIKENESS_BLUR * radius, z_step) if LIKENESS_BLUR * radius > 1 else smooth
-    del smooth, core
-    np.maximum(light, 0.05, out=light)
-    height = _blur(deep, max(0.8, DEPTH_BLUR * radius), z_step)
-    height[mask] *= light[mask] ** np.float32(2 * trust)
-    ids, count = basins(height, mask)
-    del height
-    sums = moments(ids, count, np.zeros(3, np.int64))
-    tree = _merge_all(ids, sums, deep, light, trust)
-    typical = ball(radius, ndim) / (z_step if ndim == 3 else 1)
-    parts = gathered(sums, _choose(tree, count, DIVIDED, typical), count + 1)
-    parts = parts[parts[:, 0, 0] >= FEWEST_PIXELS]
-    ragged = weighted_median(misfit(parts, ndim) / parts[:, 0, 0], parts[:, 0, 0])
-    usual = min(DIVIDED + float(_wariness(ragged, ndim, *RAGGED_IMAGE)), MOST_WARY)
-    needed = np.interp(readiness, (0, 0.25, 0.5, 1), (1, usual + 0.25, usual, -0.3)) if readiness else np.inf
-    owners = _choose(tree, count, float(needed), typical)
-    found, numbers = np.unique(owners, return_inverse=True)
-    return numbers.astype(np.int32)[ids], len(found) - 1
+    if LIKENESS_BLUR * radius > 1:
+        light = _blur(likeness, LIKENESS_BLUR * radius, z_step)
+    return Relief(deep, np.maximum(light, 0.05, out=light), radius, trust)
+
+
+def _height(relief: Relief, z_step: float) -> Array:
+    """High where a voxel is deep inside, bright and far from any edge in the image."""
+    height = _blur(relief.deep, max(0.8, DEPTH_BLUR * relief.radius), z_step)
+    for plane, light in zip(height, relief.light if relief.trust else (), strict=False):
+        level = np.log(light)
+        slope = np.hypot(*(cv2.Sobel(level, -1, x, 1 - x, ksize=1) for x in (0, 1))) / 2
+        plane *= np.exp(relief.trust * (level - EDGE_WEIGHT * relief.radius * slope))
+    return height
+
+
+def _rejoined(owners: Array, scraps: Array, a: Array, b: Array) -> Array:
+    """With each scrap given back to a larger neighbour. Being painted, it would otherwise be counted."""
+    heirs = np.arange(len(owners))
+    for own, other in ((owners[a], owners[b]), (owners[b], owners[a])):
+        beside = scraps[own] & ~scraps[other]
+        heirs[own[beside]] = other[beside]
+    return heirs[owners]
 
 
 def _wariness(raggedness: Array | float, ndim: int, allowed: float, factor: float) -> Array:
@@ -126,25 +180,25 @@ def _blur(values: Array, sigma: float, z_step: float) -> Array:
     return result
 
 
-def _borders(ids: Array, deep: Array, light: Array) -> list[Array]:
+def _borders(ids: Array, relief: Relief) -> list[Array]:
     """For each pair of voxels that touch across a border: their two ids, their depth and their light."""
     found = []
     for axis in range(3):
         before, after = ((slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None)))
         meet = (ids[before] != ids[after]) & (ids[before] > 0) & (ids[after] > 0)
-        means = ((values[before][meet] + values[after][meet]) / 2 for values in (deep, light))
+        means = ((values[before][meet] + values[after][meet]) / 2 for values in (relief.deep, relief.light))
         found.append((ids[before][meet], ids[after][meet], *means))
     return [np.concatenate(column) for column in zip(*found, strict=True)]
 
 
-def _merge_all(ids: Array, sums: Array, deep: Array, light: Array, trust: float) -> list[Merges]:
+def _merge_all(ids: Array, sums: Array, borders: list[Array], relief: Relief) -> list[Merges]:
     """In each round, the neighbours merge that are each other's least divided. Light is weighted by depth."""
     count, ndim, inside = len(sums), 2 if len(ids) == 1 else 3, ids > 0
     sums, misfits = sums.copy(), misfit(sums, ndim)
-    owners, depths = ids[inside], deep[inside]
+    owners, depths = ids[inside], relief.deep[inside]
     summits = _greatest(depths, owners, count)
-    mass, glow = (np.bincount(owners, weights, count) for weights in (depths, depths * light[inside]))
-    a, b, passes, border_light = _borders(ids, deep, light)
+    mass, glow = (np.bincount(owners, weights, count) for weights in (depths, depths * relief.light[inside]))
+    a, b, passes, border_light = borders
     border_mass, border_glow = passes, passes * border_light
     rounds = []
     while (apart := a != b).any():
@@ -154,8 +208,9 @@ def _merge_all(ids: Array, sums: Array, deep: Array, light: Array, trust: float)
         passes = _greatest(passes[apart], pairs, len(keys))
         border_mass, border_glow = (np.bincount(pairs, each[apart]) for each in (border_mass, border_glow))
         neck = 1 - passes / np.minimum(summits[a], summits[b])
-        dip = 1 - border_glow / border_mass / np.minimum(glow[a] / mass[a], glow[b] / mass[b])
-        division = neck + trust * np.maximum(dip, 0)
+        dimmer, brighter = np.sort([glow[a] / mass[a], glow[b] / mass[b]], axis=0)
+        dip = np.maximum(1 - border_glow / border_mass / dimmer, 0)
+        division = neck + relief.trust * (dip + STEP_WEIGHT * np.log(brighter / dimmer))
         united, sizes = misfit(sums[a] + sums[b], ndim), sums[:, 0, 0]
         gain = united - misfits[a] - misfits[b]
         chosen = _mutually_least(division + gain / (sizes[a] + sizes[b]), a, b, count)
@@ -165,6 +220,7 @@ def _merge_all(ids: Array, sums: Array, deep: Array, light: Array, trust: float)
                 keepers=x,
                 absorbed=y,
                 division=division[chosen],
+                whole=sizes[x] + sizes[y],
                 smaller=np.minimum(sizes[x], sizes[y]),
                 rounder=np.maximum(-gain[chosen], 0),
                 wariness=_wariness((misfits[x] + misfits[y]) / (sizes[x] + sizes[y]), ndim, *RAGGED_PAIR),
@@ -194,13 +250,16 @@ def _mutually_least(scores: Array, a: Array, b: Array, count: int) -> Array:
     return order[(best[a[order]] == ranks) & (best[b[order]] == ranks)]
 
 
-def _choose(tree: list[Merges], count: int, needed: float, typical: float) -> Array:
-    """For each basin, one basin of its object. A weak border stays if strong ones below it pay for it."""
+def _choose(tree: list[Merges], count: int, needed: Callable[[Array], Array | float], scale: float) -> Array:
+    """For each basin, one basin of its object. A weak border stays if strong ones below it pay for it.
+
+    `needed` gives the division that parts clumps of given sizes. `scale` is about the size of one object.
+    """
     worth, roots, owners = np.zeros(count + 1), np.arange(count + 1), np.arange(count + 1)
-    for x, y, division, smaller, rounder, wariness in tree:
+    for x, y, division, size, smaller, rounder, wariness in tree:
         below = worth[x] + worth[y]
-        margin = (division - needed - wariness * (below == 0)) * np.minimum(smaller, 2 * typical)
-        worth[x] = np.maximum(0, below + margin - WHOLENESS * rounder - PRICE * typical)
+        margin = (division - needed(size) - wariness * (below == 0)) * np.minimum(smaller, 2 * scale)
+        worth[x] = np.maximum(0, below + margin - WHOLENESS * rounder - PRICE * scale)
         renamed, whole = np.arange(count + 1), np.zeros(count + 1, bool)
         renamed[y], whole[x] = x, worth[x] == 0
         roots = renamed[roots]
