@@ -5,19 +5,19 @@ from scipy import ndimage
 
 SIDE = 320
 KINDS = {
-    "touching": dict(count=60, radii=(11, 15)),
-    "crowded": dict(count=260, radii=(8, 11), overlap=0.25),
-    "elongated": dict(count=45, radii=(5, 7), stretch=(3, 5)),
-    "rings": dict(count=22, radii=(18, 26), hollow=0.55),
-    "mixed sizes": dict(count=50, radii=(5, 26)),
-    "dark": dict(count=120, radii=(9, 13), dark=True),
-    "flat": dict(count=90, radii=(10, 14), flat=True, stretch=(1, 1.1)),
-    "grainy": dict(count=30, radii=(16, 22), grain=0.25),
+    "touching": {"count": 60, "radii": (11, 15)},
+    "crowded": {"count": 260, "radii": (8, 11), "overlap": 0.25},
+    "elongated": {"count": 45, "radii": (5, 7), "stretch": (3, 5)},
+    "rings": {"count": 22, "radii": (18, 26), "hollow": 0.55},
+    "mixed sizes": {"count": 50, "radii": (5, 26)},
+    "dark": {"count": 120, "radii": (9, 13), "dark": True},
+    "flat": {"count": 90, "radii": (10, 14), "flat": True, "stretch": (1, 1.1)},
+    "grainy": {"count": 30, "radii": (16, 22), "grain": 0.25},
 }
 
 
 def draw(seed, count, radii, stretch=(1, 1.5), overlap=0.12, hollow=0, dark=False, flat=False, grain=0.07):
-    """A grey image, its ids, and the mask of what is stained. Objects dim towards their edge unless `flat`."""
+    """A grey image, its ids, and the mask of what is stained. Objects dim at their edge unless `flat`."""
     random = np.random.default_rng(seed)
     y, x = np.indices((SIDE, SIDE))
     ids, nearest, levels = np.zeros((SIDE, SIDE), np.int32), np.ones((SIDE, SIDE)), [0.0]
