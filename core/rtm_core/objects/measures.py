@@ -96,6 +96,8 @@ def _set_shapes(rows: Array, volume: Volume, sums: Array, outline: Array) -> Non
     if ndim == 2:
         rows["area"], rows["perimeter"] = known, outline
         rows["circularity"] = np.minimum(4 * np.pi * size / outline_or_tiny**2, 1)
+        if (ground_areas := volume.source.calibration.ground_areas) and len(rows):
+            rows["area"] = rows["pixels"] * ground_areas(rows["y"] - 0.5, rows["x"] - 0.5)
         rows[["volume", "surface", "sphericity", "z"]] = np.nan
     else:
         rows["volume"], rows["surface"] = known, outline

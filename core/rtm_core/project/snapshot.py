@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rtm_core.arrays import Array
 from rtm_core.images.source import ImageSource
+from rtm_core.images.units import PixelSize
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.images import Paths, with_other_images
@@ -24,6 +25,7 @@ from rtm_core.settings import FeatureSettings, ModelSettings, changed
 if TYPE_CHECKING:
     from rtm_core.model.topic_model import TopicModel
     from rtm_core.project.exports.export import ExportResult
+    from rtm_core.project.exports.training_set import TrainingSet
 
 
 class ProjectView(ABC):
@@ -102,6 +104,12 @@ class ProjectView(ABC):
     def complete(self) -> frozenset[str]:
         """The images whose labels name every class in them."""
         return frozenset(self.state.complete)
+
+    @property
+    def done(self) -> tuple[str, ...]:
+        """The images whose mask the user has approved, in every plane."""
+        state = self.state
+        return tuple(name for name, e in state.images.items() if len(state.done.get(name, ())) == e.planes)
 
     @property
     def categories(self) -> Mapping[str, str]:
@@ -206,13 +214,18 @@ class Snapshot(ProjectView):
         return Snapshot(outcome.applied_to(self.state), self.workspace)
 
     def on_images(
-        self, paths: Paths, axes: str | None = None, scores: str | Path | None = None
+        self,
+        paths: Paths,
+        axes: str | None = None,
+        scores: str | Path | None = None,
+        join: str | None = None,
+        pixel_size: PixelSize | str | None = None,
     ) -> "Snapshot":
         """The same model over images outside the project, with their score maps if it uses any."""
         workspace = Workspace(self.folder, passing=True)
         workspace.models, workspace.extractors = self.workspace.models, self.workspace.extractors
         state, unreadable, notes = with_other_images(
-            Files.of(self.state.model_alone(), workspace), paths, axes, scores
+            Files.of(self.state.model_alone(), workspace), paths, axes, scores, join, pixel_size
         )
         others = Snapshot(state, workspace)
         others._home, others._unreadable, others._notes = self._home, unreadable, notes
@@ -276,6 +289,14 @@ class Snapshot(ProjectView):
             notes=self._notes,
         )
 
+    def export_training_set(
+        self, out: str | Path, progress: Progress = silent, **options: Any
+    ) -> "TrainingSet":
+        """Write the approved images and masks, split for training. See `TrainingSetSettings`."""
+        from rtm_core.project.exports.training_set import export_training_set
+
+        return export_training_set(self.segmenter, Path(out), progress, **options)
+
     def predict(
         self,
         images: Paths,
@@ -283,7 +304,9 @@ class Snapshot(ProjectView):
         progress: Progress = silent,
         axes: str | None = None,
         scores: str | Path | None = None,
+        join: str | None = None,
+        pixel_size: PixelSize | str | None = None,
         **options: Any,
     ) -> "ExportResult":
         """`export` of `on_images`."""
-        return self.on_images(images, axes, scores).export(out, progress, **options)
+        return self.on_images(images, axes, scores, join, pixel_size).export(out, progress, **options)

@@ -1,6 +1,7 @@
-"""PNG, JPEG, BMP, WebP and GIF: formats that are decoded whole."""
+"""PNG, JPEG, BMP, WebP, GIF and Netpbm: formats that are decoded whole."""
 
 import struct
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -11,25 +12,37 @@ from PIL.ImageFile import ImageFile
 
 from rtm_core.arrays import Array
 from rtm_core.images.decoded import recent, stamp
+from rtm_core.images.formats.sidecars import with_geography
+from rtm_core.images.location import Location
 from rtm_core.images.raster import Box, Raster, UnreadableImage, check_decodable, whole_box
 
 SIGNATURES = {b"\x89PNG": "Png", b"\xff\xd8\xff": "Jpeg", b"BM": "Bmp", b"RIFF": "WebP", b"GIF8": "Gif"}
+SIGNATURES |= {b"P%d" % number: "Ppm" for number in range(1, 7)}
 ORIENTATION_TAG = 274
 
 
-def open_picture(path: Path, signature: bytes, indices: bool) -> Raster:
+def read_header(location: Location, indices: bool) -> Raster:
     """With `indices`, a palette image gives its indices rather than its colours."""
+    raster = with_geography(_raster(location.path, indices), location)
+    # GDAL takes a transparent value for no data, in stored numbers. Here it is opacity already.
+    return replace(raster, no_data=()) if raster.alpha else raster
+
+
+def _raster(path: Path, indices: bool) -> Raster:
+    with path.open("rb") as file:
+        signature = file.read(4)
     kind = next((kind for start, kind in SIGNATURES.items() if signature.startswith(start)), None)
     if kind is None:
-        raise UnreadableImage(
-            f"{path} is damaged, or is not a PNG, JPEG, BMP, WebP, GIF or TIFF. Replace or convert it."
-        )
+        raise UnreadableImage(f"{path} is damaged, or in a format that is not read. Replace or convert it.")
     with _open(path, kind) as image:
         check_decodable(path, (image.height, image.width))
         mode = _mode(image, indices)
         wide = kind == "Png" and ";16" in str(image.tile[0].args)
+        if kind == "Ppm" and image.mode == "I":
+            wide, mode = True, "I"
         shape = (image.height, image.width, Image.getmodebands(mode))
-        decode = partial(_decode_wide_png, path, shape) if wide else partial(_decode, path, kind, mode)
+        by_libpng = kind == "Png" and (wide or (image.mode in ("1", "L") and image.has_transparency_data))
+        decode = partial(_decode_png, path, shape) if by_libpng else partial(_decode, path, kind, mode)
 
         def read(level: int, box: Box) -> Array:
             if box == whole_box(shape):
@@ -71,11 +84,12 @@ def _mode(image: Image.Image, indices: bool) -> str:
 
 def _decode(path: Path, kind: str, mode: str) -> Array:
     with _open(path, kind) as image:
-        return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+        converted = image if image.mode == mode else image.convert(mode)
+        return np.atleast_3d(np.asarray(converted, np.uint16 if mode == "I" else np.uint8))
 
 
-def _decode_wide_png(path: Path, shape: tuple[int, int, int]) -> Array:
-    """Pillow keeps only the high byte of 16-bit colour."""
+def _decode_png(path: Path, shape: tuple[int, int, int]) -> Array:
+    """Pillow keeps only the high byte of 16-bit colour, and misses a transparent grey below 8 bits."""
     from imagecodecs import png_decode
 
     pixels = np.atleast_3d(png_decode(path.read_bytes()))

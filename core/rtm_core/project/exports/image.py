@@ -10,10 +10,11 @@ from rtm_core.atomic import CannotWrite
 from rtm_core.errors import RtmError, WeightsUnavailable
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
-from rtm_core.images.writing import Reader, write_mask
+from rtm_core.images.writing import MaskStyle, Reader, write_mask
 from rtm_core.objects.volume import plane_groups, voxel_of
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.destination import file_digest, image_files
+from rtm_core.project.exports.ground_areas import ground_areas
 from rtm_core.project.exports.objects import ImageObjects
 from rtm_core.project.exports.overlays import overlay_reader
 from rtm_core.project.exports.prediction import Prediction
@@ -82,11 +83,15 @@ def _write(
         "probabilities": prediction.probabilities,
         "instances": objects.ids,
     }
+    items = prediction.items.items()
+    style = MaskStyle(settings.format, {i: e.title for i, e in items}, {i: e.color for i, e in items})
     for kind, read in readers.items():
         if kind in files:
             reporting = _reporting(read, source, progress, f"Writing {files[kind]}")
             side = prediction.block_side if kind == "probabilities" else None
-            write_mask(records.waiting(files[kind]), source, reporting, side)
+            write_mask(
+                records.waiting(files[kind]), source, reporting, side, style if kind == "mask" else None
+            )
     if settings.objects:
         records.save_objects(objects.table())
     if settings.geojson:
@@ -100,6 +105,7 @@ def _write(
         adjustment=source.adjustment,
         pixels=tuple(map(dict, prediction.pixels)),
         pixel_area=math.prod(flat.sides) if flat.unit else None,
+        ground_areas=ground_areas(source, prediction.classes) if settings.areas else (),
         unit=source.unit,
         channels=source.all_channels,
         volumes=tuple(volumes[:, 0].tolist()),

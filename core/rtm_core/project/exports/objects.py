@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -17,6 +16,7 @@ from rtm_core.objects.settings import ClassSettings
 from rtm_core.objects.volume import Volume, plane_groups
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
+from rtm_core.project.edits.approval import is_approved
 from rtm_core.project.exports.prediction import Prediction, holder, with_labels
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline.segmenter import Segmenter
@@ -126,6 +126,12 @@ def _volumes(segmenter: Segmenter, name: str, classes: Reader) -> list[Volume]:
     def pixels(plane: int, window: Window) -> Array:
         return files.full_pixels(Tile(name, plane, window, window), window)
 
+    def painted(plane: int, window: Window) -> Array:
+        """An approved mask stands as it is, its 0s too."""
+        return np.maximum(
+            segmenter.files.labels(name, plane, window), is_approved(segmenter.files, name, plane)
+        )
+
     return [
         Volume(
             source=source,
@@ -133,7 +139,7 @@ def _volumes(segmenter: Segmenter, name: str, classes: Reader) -> list[Volume]:
             planes=tuple(planes),
             window=Window.whole(source.shape),
             classes=classes,
-            painted=partial(segmenter.files.labels, name),
+            painted=painted,
             pixels=pixels,
         )
         for time, planes in enumerate(plane_groups(source.plane_shape, source.plane_axes).tolist())

@@ -13,6 +13,7 @@ from rtm_core.arrays import Array
 from rtm_core.images.window import Window
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
+from rtm_core.project.edits.approval import is_approved
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
@@ -123,7 +124,8 @@ def with_labels(segmenter: Segmenter, topics: Array, name: str, plane: int, wind
     if name not in segmenter.state.labels:
         return classes
     labels = segmenter.files.labels(name, plane, window)
-    return np.where((labels > 0) & (topics > 0), labels, classes)
+    done = is_approved(segmenter.files, name, plane)
+    return np.where(((labels > 0) | done) & (topics > 0), labels, classes)
 
 
 def holder(shape: tuple[int, ...], dtype: Any, path: Path, alike: int = 1) -> Any:

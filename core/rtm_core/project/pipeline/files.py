@@ -104,7 +104,9 @@ class Files:
 
         def load_or_choose() -> tuple[str, WorkingScale, object]:
             names = [name for name in state.images if not self.problem(name)]
-            key = "scale_" + digest(judge, list(map(self.image_key, names)))
+            key = "scale_" + digest(
+                judge, [(self.image_key(name), state.images[name].pixel_size) for name in names]
+            )
             saved = workspace.disk.load(key, lambda a: WorkingScale.model_validate_json(str(a["scale"])))
             return key, saved or self._chosen_scale(names, kind), basis  # The basis keeps its ids its own.
 
@@ -168,9 +170,8 @@ class Files:
         """Why an image cannot be used, as far as is known without reading its pixels."""
         watcher, entry = self.workspace.watcher, self.recorded(name)
         if (stamp := watcher.now(entry.file)) is None:
-            return (
-                f"{watcher.path(entry.file)} is missing. If it has moved, relink the project to its folder."
-            )
+            path = watcher.lacking(entry.file)
+            return f"{path} is missing. If it has moved, relink the project to its folder."
         if stamp.digest != entry.file.digest and stamp.digest not in watcher.damaged:
             try:
                 self.entry(name)

@@ -1,15 +1,17 @@
 """All that a project knows, as one immutable value. Saved, it is project.json."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, ValidationError
+from pydantic import AfterValidator, Field, PositiveInt, ValidationError, field_validator
 
 from rtm_core.errors import RtmError
 from rtm_core.images.intensity import Ranges
+from rtm_core.images.location import UNSTATED, Grid
 from rtm_core.images.source import ReadOptions
+from rtm_core.images.units import PixelSize
 from rtm_core.images.working_scale import WorkingScale
 from rtm_core.limits import MAX_PLANE_PIXELS, MAX_PLANES
 from rtm_core.project.storage.blobs import Blob, BlobField, BlobSource, digest
@@ -49,6 +51,10 @@ class FileStamp(Record):
     digest: str
     identity: str = ""
     """Its inode and the time of that, which differ for another file of the same size and time."""
+    part: str = UNSTATED
+    others: tuple[str, ...] = ()
+    grid: Grid = ()
+    """These three are those of `Location`. The size, time and digest cover the other files too."""
 
 
 class ImageEntry(Record):
@@ -60,6 +66,8 @@ class ImageEntry(Record):
     scores: FileStamp | None = None
     placement: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     """The scale and translation of the layer that it came from."""
+    pixel_size: PixelSize | None = None
+    """As the user gave it, in place of the file's."""
 
 
 class Reading(Record):
@@ -70,9 +78,17 @@ class Reading(Record):
     """None for pictures, grey or colour."""
     axes: str | None = None
     """The user's first answer about axes, which also serves files that come later."""
+    join: str | None = None
+    """Likewise the first pattern that files were joined by."""
     score_maps: int = Field(0, ge=0)
     seen: int = 0
     """The size of the collection when the intensity ranges were chosen."""
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _as_learned(cls, options: object) -> object:
+        """What was saved without this option read ImageJ's inverting lookup table as the values."""
+        return {"inverted_luts": True} | options if isinstance(options, dict) else options
 
     def with_ranges(self, ranges: Ranges) -> Self:
         return self.but(options=self.options.model_copy(update={"ranges": ranges}))
@@ -119,6 +135,9 @@ class State(Record):
     """The classes that the model was showing where an image was painted, the latest image last."""
     excluded: dict[str, SparseMask] = Field(default_factory=dict)
     complete: tuple[str, ...] = ()
+    done: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    """The planes whose labels the user has approved as their mask. Images keep their place here for good,
+    in the order in which they were first approved, since training sets are split by it."""
     categories: dict[str, str] = Field(default_factory=dict)
     imported: tuple[str, ...] = ()
     """The files that labels came from, relative to the project. No export may replace them."""
@@ -209,11 +228,13 @@ class State(Record):
         return self.but(reading=reading, model=model)
 
     def with_labels(self, changes: Mapping[str, SparseMask]) -> Self:
-        """What was shown goes with an image's last label."""
+        """What was shown, and any approval, go with an image's last label."""
         labels = updated(self.labels, changes)
         gone = self.shown.keys() - labels.keys()
         shown = {name: own for name, own in self.shown.items() if name not in gone} if gone else self.shown
-        return self.but(labels=labels, shown=shown)
+        return self.but(labels=labels, shown=shown).with_done(
+            dict.fromkeys(changes.keys() - labels.keys(), ())
+        )
 
     def with_shown_replaced(self, old: int, new: int) -> Self:
         """With one class of what was shown turned into another, or with 0 forgotten."""
@@ -229,6 +250,10 @@ class State(Record):
     def with_complete(self, changes: Mapping[str, bool]) -> Self:
         marks = {**dict.fromkeys(self.complete, True), **changes}
         return self.but(complete=tuple(name for name, complete in marks.items() if complete))
+
+    def with_done(self, changes: Mapping[str, Iterable[int]]) -> Self:
+        planes = {name: tuple(sorted(set(own))) for name, own in changes.items()}
+        return self.but(done=self.done | {n: own for n, own in planes.items() if own or n in self.done})
 
     def with_categories(self, changes: Mapping[str, str]) -> Self:
         """An empty category removes the image's."""
