@@ -94,6 +94,18 @@ def test_a_saved_model_counts_as_its_project_does(counted, tmp_path):
     assert len(other.objects("flat")) == 5
 
 
+def test_an_approved_image_keeps_its_objects_in_a_training_set(counted, tmp_path):
+    counted.configure_class(GROUND, background=True)
+    counted.configure_class(CELL, smallest=600)
+    assert len(counted.objects("flat")) == 2  # Those that are painted.
+    counted.mark_done(["flat"])
+    counted.cut_objects("flat", [(52, 30), (86, 30)])
+    counted.export_training_set(tmp_path / "set", format="coco")
+    coco = json.loads((tmp_path / "set/annotations/train.json").read_text())
+    assert [each["area"] for each in coco["annotations"]] == counted.objects("flat").table["pixels"].tolist()
+    assert len(coco["annotations"]) == 3 and [each["name"] for each in coco["categories"]] == ["cell"]
+
+
 def test_a_background_is_0_only_when_asked_for(counted, tmp_path):
     counted.rename_class(GROUND, "background")
     counted.export(tmp_path / "named")

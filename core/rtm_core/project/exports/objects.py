@@ -21,6 +21,7 @@ from rtm_core.project.exports.prediction import Prediction, holder, with_labels
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.pipeline.tiles import Tile
+from rtm_core.project.storage.sparse_mask import SparseMask
 
 if TYPE_CHECKING:
     from rtm_core.objects.connected import Object
@@ -117,6 +118,17 @@ def objects_at(
         mask[(volume.planes.index(own), *part.relative_to(window).slices)] = piece
     store = holder(volume.shape, np.uint32, Path(scratch.name, "objects"))
     return find(volume, state.legend.counted, store, state.corrections.get(name, ()), progress)
+
+
+def cleaned(segmenter: Segmenter, name: str, predicted: SparseMask, progress: Progress) -> SparseMask:
+    """A prediction as it is counted, to be approved. As labels, its specks would all be objects."""
+    counted, objects = segmenter.state.legend.counted, None
+    for plane in sorted({predicted.place(key)[0] for key in predicted.patches}) if counted else ():
+        if objects is None or plane not in objects.volume.planes:
+            objects = objects_at(segmenter, name, plane, None, progress)
+        for window in windows(predicted.shape):
+            predicted = predicted.written(plane, window, objects.cleaned(plane, window, counted))
+    return predicted
 
 
 def _volumes(segmenter: Segmenter, name: str, classes: Reader) -> list[Volume]:
