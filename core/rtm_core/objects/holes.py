@@ -16,14 +16,13 @@ ELLIPSE_MISFIT = 0.015
 
 def holes_of(mask: Array) -> tuple[Array, int]:
     """Number from 1 the false areas that do not reach the edge, with the crumbs in them. Some go unused."""
-    parts: Array = cv2.connectedComponents(mask.view(np.uint8), connectivity=8)[1]
+    parts, _ = _parts(mask, connectivity=8)
     crumbs = np.bincount(parts.ravel()) < FEWEST_PIXELS
     crumbs[0] = True
-    holes: Array
-    count, holes = cv2.connectedComponents(crumbs[parts].view(np.uint8), connectivity=4)
-    numbers = np.arange(count, dtype=np.int32)
+    holes, count = _parts(crumbs[parts])
+    numbers = np.arange(count + 1, dtype=np.int32)
     numbers[holes[[0, -1]]] = numbers[holes[:, [0, -1]]] = 0
-    return numbers[holes], count - 1
+    return numbers[holes], count
 
 
 def inner_holes(mask: Array, alike: Array) -> Array:
@@ -35,10 +34,14 @@ def inner_holes(mask: Array, alike: Array) -> Array:
     sizes, raggedness = _shapes(holes, count)
     inner = np.bincount(holes[inside & alike], minlength=count + 1) > sizes / 2
     inner |= (raggedness < LUMEN_MISFIT) & (sizes >= LUMEN_PIXELS)
-    parts: Array
-    count, parts = cv2.connectedComponents((mask | inside).view(np.uint8), connectivity=4)
+    parts, count = _parts(mask | inside)
     inner[holes[inside][(_shapes(parts, count)[1] < ELLIPSE_MISFIT)[parts[inside]]]] = True
     return np.asarray(inner[holes] & inside)
+
+
+def _parts(mask: Array, connectivity: int = 4) -> tuple[Array, int]:
+    count, parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
+    return parts, count - 1
 
 
 def _shapes(ids: Array, count: int) -> tuple[Array, Array]:
