@@ -57,7 +57,10 @@ class Objects:
         return rows
 
     def outlines(self, plane: int) -> Iterator[tuple[int, "Object"]]:
-        """The id of each object that a plane cuts, with its class, pixels and polygons in that plane."""
+        """The id of each object that a plane cuts, with its class, pixels and polygons in that plane.
+
+        Their coordinates count from the corner of `volume.window`.
+        """
         from rtm_core.objects.connected import find_objects
 
         whole = Window.whole(self.volume.window.shape)

@@ -10,6 +10,7 @@ from PIL import Image
 import cells
 from cells import CELL, GROUND
 from rtm_core import Project, RtmError
+from rtm_core.images import Window
 from rtm_core.objects import volume
 from rtm_core.project.exports import prediction
 from rtm_napari.cli.app import main
@@ -85,6 +86,13 @@ def test_cuts_survive_retraining_and_follow_undo(counted):
     assert len(project.objects("flat")) == 5
     with pytest.raises(RtmError, match="two or more"):
         project.cut_objects("flat", [(1, 2)])
+
+
+def test_objects_within_a_window_keep_the_images_coordinates(counted):
+    counted.cut_objects("flat", [(52, 90), (84, 90)])
+    objects = counted.objects("flat", window=Window(50, 60, 96, 128))
+    assert objects.table["y"] == pytest.approx([68.5] * 2, abs=1) and (objects.table["x"] > 78).all()
+    assert objects.ids(0, Window(68, 84, 69, 97))[0, [0, -1]].tolist() == [1, 2]
 
 
 def test_a_saved_model_counts_as_its_project_does(counted, tmp_path):
