@@ -2,7 +2,7 @@
 
     python benchmarks/objects.py DATA [nuclei nuclei3d glands shapes stack]
 
-DATA holds the sets. `shapes` and `stack` are generated, and `stack` takes a quarter of an hour.
+DATA holds the sets. `shapes` and `stack` are generated, and `stack` takes seven CPU minutes.
 """
 
 import argparse
@@ -24,6 +24,8 @@ from rtm_core.images.finding import find_images
 from sets import DataSet, print_table
 
 EVERYTHING = ("--instances", "--objects")
+RUNS = 3
+"""The quickest counts, since the first may compile kernels."""
 STACK = (1000, 512, 512)
 
 
@@ -77,9 +79,9 @@ def scribbled(data: DataSet, work: Path) -> Project:
 def on_set(data: DataSet, work: Path) -> list[str]:
     project = scribbled(data, work)
     predict = "predict", project.folder, *data.files("test"), "--out"
-    plain, _ = rtm(*predict, work / "plain")
+    plain = min(rtm(*predict, work / "plain")[0] for _ in range(RUNS))
     project.configure_class(2, count=True)
-    counting, _ = rtm(*predict, work / "counted", *EVERYTHING)
+    counting = min(rtm(*predict, work / "counted", *EVERYTHING)[0] for _ in range(RUNS))
     truths = {name: true_ids(data, name) for name in data.names("test")}
     return [*scores(truths, work / "counted"), f"{plain:.1f} s, {counting / plain - 1:+.0%}"]
 
@@ -131,4 +133,5 @@ if __name__ == "__main__":
                 print(on_stack(DataSet(arguments.data / "nuclei3d"), Path(scratch)))
             else:
                 rows[part] = on_set(DataSet(arguments.data / part), Path(scratch, part))
-    print_table("set", ["F1", "error in the counts", "found", "predict, and with objects"], rows)
+    if rows:
+        print_table("set", ["F1", "error in the counts", "found", "predict, and with objects"], rows)
