@@ -11,7 +11,17 @@ import typer
 
 from rtm_core import RtmError, WeightsUnavailable
 from rtm_napari.cli import history, images, labels, opening, results, scale, status, topics, training_sets
-from rtm_napari.cli.flags import EXPORT, FEATURES, IMPORT, LASTING, MODEL, TRAINING_SET, Flags, with_flags
+from rtm_napari.cli.flags import (
+    CLASS,
+    EXPORT,
+    FEATURES,
+    IMPORT,
+    LASTING,
+    MODEL,
+    TRAINING_SET,
+    Flags,
+    with_flags,
+)
 
 COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
     "open": (opening.open_window, ()),
@@ -30,7 +40,7 @@ COMMANDS: dict[str, tuple[Callable[..., None], tuple[Flags, ...]]] = {
     "split": (topics.split, ()),
     "recount": (topics.recount, ()),
     "ignore": (topics.ignore, ()),
-    "class": (labels.edit_class, ()),
+    "class": (labels.edit_class, (CLASS,)),
     "accept": (labels.accept, ()),
     "done": (training_sets.done, ()),
     "training-set": (training_sets.training_set, (TRAINING_SET,)),

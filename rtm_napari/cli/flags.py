@@ -29,6 +29,7 @@ FEATURES = Flags("rtm_core.settings:FeatureSettings")
 MODEL = Flags("rtm_core.settings:ModelSettings")
 LASTING = MODEL._replace(without=PER_RUN)
 IMPORT = Flags("rtm_core.annotations:ImportSettings")
+CLASS = Flags("rtm_core.objects:ClassSettings")
 EXPORT = Flags("rtm_core.project.exports:ExportSettings")
 TRAINING_SET = Flags("rtm_core.project.exports:TrainingSetSettings")
 

@@ -117,13 +117,15 @@ def edit_class(
     color: Annotated[str | None, typer.Option(metavar="#RRGGBB", help="Its new colour.")] = None,
     merge_into: Annotated[str | None, typer.Option(metavar="NAME", help="The class to join.")] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Erase its labels and unname its topics.")] = False,
+    **settings: Any,
 ) -> None:
-    """Add, rename, recolour, merge or delete a class."""
+    """Add, rename, recolour, merge or delete a class, count it, or make it the background."""
     project = open_project(folder)
     with project.one_step(f"{'Delete' if delete and merge_into is None else 'Edit'} class"):
-        if rename is None and color is None and merge_into is None and not delete:
+        if rename is None and color is None and merge_into is None and not delete and not settings:
             project.add_class(name)
         id = project.legend.get_class(name).id
+        project.configure_class(id, **settings)
         if color is not None:
             project.recolor_class(id, color)
         if rename is not None:

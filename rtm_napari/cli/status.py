@@ -29,6 +29,9 @@ def print_classes(project: "Project") -> None:
 
     rows = [(item.id, item.name, item.color, topics_of(item.id)) for item in project.classes]
     print_table(["class", "name", "colour", "topics"], rows)
+    for title, ids in (("Counted", project.legend.counted), ("Background", project.legend.backgrounds)):
+        if ids:
+            say(f"{title}: {', '.join(project.legend.get_class(id).name for id in ids)}.")
 
 
 def print_changed(project: "Project") -> None:

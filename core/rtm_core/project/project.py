@@ -14,13 +14,14 @@ from rtm_core.images.source import ReadOptions
 from rtm_core.images.units import PixelSize
 from rtm_core.images.window import Window
 from rtm_core.progress import Progress, silent
-from rtm_core.project.edits import approval, history, imports, new_files, relinking
+from rtm_core.project.edits import approval, corrections, history, imports, new_files, relinking
 from rtm_core.project.edits import images as image_edits
 from rtm_core.project.edits import labels as label_edits
 from rtm_core.project.edits.history import Replayed
 from rtm_core.project.edits.images import Added, Paths
 from rtm_core.project.edits.imports import Imported
 from rtm_core.project.edits.known_labels import KnownLabels
+from rtm_core.project.exports.objects import cleaned
 from rtm_core.project.pipeline.files import Files
 from rtm_core.project.pipeline.outcome import Outcome
 from rtm_core.project.pipeline.segmenter import Segmenter
@@ -290,6 +291,26 @@ class Project(ProjectView):
             "Recolour class",
         )
 
+    def configure_class(self, id: int, **settings: Any) -> None:
+        """Change fields of a class's `ClassSettings`, such as `count=True` or `background=True`."""
+        self._change_legend(lambda legend: legend.configured(id, settings), "Change a class's settings")
+
+    def name_rest_background(self) -> None:
+        """Put every unnamed topic in the background class, which is made if there is none."""
+        self._change_legend(Legend.with_rest_as_background, "Name the rest background")
+
+    def cut_objects(self, name: str, points: Iterable[Sequence[float]], plane: int = 0) -> None:
+        """Cut the counted objects that a line through these (row, column) crosses, under any later model."""
+        self._change(lambda state: corrections.added(self._files(state), name, "cut", plane, points), "Cut")
+
+    def join_objects(self, name: str, points: Iterable[Sequence[float]], plane: int = 0) -> None:
+        """Make one of the counted objects that such a line touches, if they have the first one's class."""
+        self._change(lambda state: corrections.added(self._files(state), name, "join", plane, points), "Join")
+
+    def clear_corrections(self, name: str) -> None:
+        """Forget the cuts and joins of an image."""
+        self._change(lambda state: corrections.cleared(self._files(state), name), "Clear cuts and joins")
+
     def merge_classes(self, id: int, into: int) -> None:
         """Give the topics and labels of one class to another."""
         if id == into:
@@ -352,6 +373,7 @@ class Project(ProjectView):
     def accept_prediction(self, name: str, plane: int = 0, progress: Progress = silent) -> None:
         """Make the predicted classes the labels of a plane, except where it has some: complete, and done."""
         predicted = label_edits.predicted_mask(self.segmenter, name, plane, progress)
+        predicted = cleaned(self.segmenter, name, predicted, progress)
         self._change(
             lambda state: approval.with_plane(
                 label_edits.accepted(self._files(state), name, predicted), name, plane
@@ -365,6 +387,7 @@ class Project(ProjectView):
         With `labels_only`, or without a model, the labels are approved as they are.
         """
         predicted = approval.predictions(self.segmenter, names, labels_only, progress)
+        predicted = {name: cleaned(self.segmenter, name, mask, progress) for name, mask in predicted.items()}
         self._change(lambda state: approval.approved(self._files(state), predicted), "Mark done")
 
     def unmark_done(self, names: Iterable[str]) -> None:

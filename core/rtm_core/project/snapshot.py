@@ -9,6 +9,7 @@ from rtm_core.arrays import Array
 from rtm_core.images.source import ImageSource
 from rtm_core.images.units import PixelSize
 from rtm_core.images.window import Window
+from rtm_core.objects.volume import plane_groups
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.images import Paths, with_other_images
 from rtm_core.project.exports.settings import ExportSettings
@@ -24,6 +25,7 @@ from rtm_core.settings import FeatureSettings, ModelSettings, changed
 
 if TYPE_CHECKING:
     from rtm_core.model.topic_model import TopicModel
+    from rtm_core.objects.finding import Objects
     from rtm_core.project.exports.export import ExportResult
     from rtm_core.project.exports.training_set import TrainingSet
 
@@ -178,6 +180,21 @@ class ProjectView(ABC):
     def class_map(self, name: str, plane: int = 0, window: Window | None = None) -> Array:
         """(H, W) uint8 class ids, 0 for no data and unnamed or ignored topics. Labels are not laid over."""
         return self.segmenter.class_map(name, plane, window)
+
+    def volume_planes(self, name: str, plane: int = 0) -> list[int]:
+        """The planes along Z that a plane is one of, in order; without Z, only itself."""
+        source = self.source(name)
+        self.files.window(name, plane, None)
+        volumes = plane_groups(source.plane_shape, source.plane_axes)
+        return volumes[(volumes == plane).any(1)][0].tolist()
+
+    def objects(
+        self, name: str, plane: int = 0, window: Window | None = None, progress: Progress = silent
+    ) -> "Objects":
+        """The objects of the counted classes in a plane, or in the volume that it is part of."""
+        from rtm_core.project.exports.objects import objects_at
+
+        return objects_at(self.segmenter, name, plane, window, progress)
 
 
 class Snapshot(ProjectView):

@@ -254,7 +254,8 @@ def without(files: Files, names: Collection[str]) -> State:
     for name in names:
         files.recorded(name)
     state = files.state
-    parts = {part: getattr(state, part) for part in ("images", "labels", "shown", "excluded", "categories")}
+    by_image = ("images", "labels", "shown", "excluded", "categories", "corrections")
+    parts = {part: getattr(state, part) for part in by_image}
     kept = {
         part: {name: v for name, v in values.items() if name not in names} for part, values in parts.items()
     }

@@ -39,6 +39,8 @@ def image_files(name: str, source: ImageSource, settings: ExportSettings) -> dic
         files["overlay"] = f"{OVERLAYS}/{name}{mask_suffix(source)}"
     if settings.probabilities:
         files["probabilities"] = f"{PROBABILITIES}/{name}.tif"
+    if settings.instances:
+        files["instances"] = f"instances/{name}.tif"
     if settings.geojson:
         files["outlines"] = f"outlines/{name}.geojson"
     return files

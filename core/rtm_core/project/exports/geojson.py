@@ -29,10 +29,11 @@ def outline_writer(
 ) -> Iterator[Callable[[int, int, Object], None]]:
     """Gives a function of an object's number (from 1, in order), plane and self, which writes it at once."""
     with atomic_write(path, durable=False) as temporary, temporary.open("w", encoding="ascii") as file:
+        separators = itertools.chain(["\n"], itertools.repeat(",\n"))
 
         def write(number: int, plane: int, item: Object) -> None:
             feature = _feature(source, items[item.value], number, plane, item)
-            file.write(("\n" if number == 1 else ",\n") + json.dumps(feature, separators=(",", ":")))
+            file.write(next(separators) + json.dumps(feature, separators=(",", ":")))
 
         file.write(json.dumps(_header(source)).removesuffix("}") + ', "features": [')
         yield write
@@ -56,9 +57,11 @@ def _feature(source: ImageSource, kind: LegendItem, number: int, plane: int, ite
     if transform := source.calibration.transform:
         a, b, c, d, e, f = transform
         polygon = affine_transform(polygon, (a, b, d, e, c, f))
-    rings = map(shapely.get_coordinates, shapely.get_rings(shapely.orient_polygons(polygon)))
-    coordinates = [(ring if transform else ring.astype(int)).tolist() for ring in rings]
-    geometry: dict[str, Any] = {"type": "Polygon", "coordinates": coordinates}
+    parts = [
+        [(ring if transform else ring.astype(int)).tolist() for ring in map(shapely.get_coordinates, rings)]
+        for rings in map(shapely.get_rings, shapely.get_parts(shapely.orient_polygons(polygon)))
+    ]
+    geometry: dict[str, Any] = {"type": polygon.geom_type, "coordinates": parts if parts[1:] else parts[0]}
     measurements: dict[str, float] = {"object": number, "pixels": item.pixels}
     if pixel_area:
         measurements[f"area {source.unit}²"] = item.pixels * pixel_area

@@ -1,5 +1,6 @@
 """The images that are done, with their approved masks, laid out for training another model."""
 
+import itertools
 import json
 import random
 import secrets
@@ -25,9 +26,10 @@ from rtm_core.images.window import Window
 from rtm_core.images.writing import MaskStyle, save_array, save_png, windows
 from rtm_core.limits import MAX_DECODED_PIXELS
 from rtm_core.parallel import map_in_order
-from rtm_core.progress import Progress
+from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.labels import check_not_set_aside
 from rtm_core.project.exports.destination import Destination, Plan, file_digest
+from rtm_core.project.exports.objects import objects_at
 from rtm_core.project.exports.polygons import Outlined, coco_annotation, yolo_text
 from rtm_core.project.exports.records import Records
 from rtm_core.project.exports.training_settings import TrainingSetSettings
@@ -72,7 +74,7 @@ class _Written:
 
 def _classes(files: Files) -> list[Class]:
     """The classes that a training set holds. The pixels of any other are 0."""
-    return list(files.state.legend.classes)
+    return [each for each in files.state.legend.classes if not each.settings.background]
 
 
 def _objects(segmenter: Segmenter, name: str, plane: int, mask: Array) -> Iterator[Outlined]:
@@ -80,7 +82,11 @@ def _objects(segmenter: Segmenter, name: str, plane: int, mask: Array) -> Iterat
     from rtm_core.objects import outlines
     from rtm_core.objects.connected import find_objects
 
-    for item in find_objects(lambda window: mask[window.slices], mask.shape, outlined=True):
+    counted = list(segmenter.state.legend.counted) if segmenter.state.model else []
+    rest = mask * ~np.isin(mask, counted)
+    split = objects_at(segmenter, name, plane, None, silent).outlines(plane) if counted else ()
+    parts = find_objects(lambda window: rest[window.slices], mask.shape, outlined=True)
+    for item in itertools.chain((item for _, item in split), parts):
         yield Outlined(item.value, outlines.join(item.pieces))
 
 

@@ -74,6 +74,9 @@ def adopted(state: State, other: State) -> State:
     legend = state.legend.but(topics=())
     for item in other.legend.classes:
         legend = legend.with_name(item.name, item.id, item.color)
+        legend = legend.configured(
+            legend.get_class(item.name).id, item.settings.model_dump(exclude_defaults=True)
+        )
     ids = {item.id: legend.get_class(item.name).id for item in other.legend.classes}
     topics = tuple(topic.but(class_id=ids.get(topic.class_id or 0)) for topic in other.legend.topics)
     for blob in (record.topics, record.extractor):

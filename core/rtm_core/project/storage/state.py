@@ -14,6 +14,7 @@ from rtm_core.images.source import ReadOptions
 from rtm_core.images.units import PixelSize
 from rtm_core.images.working_scale import WorkingScale
 from rtm_core.limits import MAX_PLANE_PIXELS, MAX_PLANES
+from rtm_core.objects.settings import Correction
 from rtm_core.project.storage.blobs import Blob, BlobField, BlobSource, digest
 from rtm_core.project.storage.legend import Legend, Record
 from rtm_core.project.storage.sparse_mask import SparseMask
@@ -134,6 +135,8 @@ class State(Record):
     shown: dict[str, SparseMask] = Field(default_factory=dict)
     """The classes that the model was showing where an image was painted, the latest image last."""
     excluded: dict[str, SparseMask] = Field(default_factory=dict)
+    corrections: dict[str, tuple[Correction, ...]] = Field(default_factory=dict)
+    """By image, the lines that cut and join its objects, in the order drawn."""
     complete: tuple[str, ...] = ()
     done: dict[str, tuple[int, ...]] = Field(default_factory=dict)
     """The planes whose labels the user has approved as their mask. Images keep their place here for good,
