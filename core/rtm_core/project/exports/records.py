@@ -38,6 +38,14 @@ class ImageResult(Record):
     ground_areas: tuple[dict[int, float], ...] = ()
     """On a map, per plane, the true area of each id."""
     unit: str | None = None
+    channels: tuple[str, ...] = ()
+    """All that its file has, as in the objects' means and totals."""
+    volumes: tuple[int, ...] = ()
+    """The first plane of each volume, or each plane if there is no Z."""
+    solid: bool = False
+    """Whether its objects are 3-D."""
+    object_unit: str | None = None
+    """Of the objects' lengths; None for pixels."""
     category: str | None = None
 
 
