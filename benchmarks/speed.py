@@ -21,6 +21,7 @@ from sets import DataSet
 
 RTM = Path(sys.executable).with_name("rtm")
 STROKES = 5
+SEGMENTERS = "convpaint-dino", "convpaint-vgg", "forest"
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -66,8 +67,10 @@ def topic_maps(project: Project, topics: int) -> None:
 
 def measure(data: DataSet, work: Path, peers: str | None) -> Iterator[tuple[str, float, float | None]]:
     """Each kind of work, with our seconds and the peer's."""
-    convpaint, k_means = peer(peers, "convpaint-dino", data), peer(peers, "kmeans-dino", data)
-    print(f"peers: {convpaint} {k_means}", file=sys.stderr)
+    results = [peer(peers, name, data) for name in (*SEGMENTERS, "kmeans-dino")]
+    convpaint, *_, k_means = results
+    fastest = min((result["segment_s"] for result in results if "segment_s" in result), default=None)
+    print(*results, sep="\n", file=sys.stderr)
 
     def first_training(folder: Path) -> None:
         project = Project.create(folder, data.files("scribbled"))
@@ -83,6 +86,7 @@ def measure(data: DataSet, work: Path, peers: str | None) -> Iterator[tuple[str,
     project.train()
     seconds = rtm("predict", project.folder, *data.files("test"), "--out", work / "masks")
     yield "`rtm predict`, whole process", seconds, convpaint.get("segment_s")
+    yield "the same, beside the fastest peer", seconds, fastest
     yield (
         "retrain and redraw",
         retrain_seconds(project, data.names("scribbled")[-1]),
@@ -93,11 +97,6 @@ def measure(data: DataSet, work: Path, peers: str | None) -> Iterator[tuple[str,
     project = Project.create(work / "all", data.files("all"))
     topic_maps(project, count)
     yield "discovery, files to topic maps", time.perf_counter() - started, k_means.get("discover_s")
-    yield (
-        "discovery again, another count",
-        timed(lambda: topic_maps(project, count + 3)),
-        k_means.get("discover_s"),
-    )
 
     pictures = [np.asarray(Image.open(file).convert("RGB")) for file in data.files("test")[:8]]
     ours = timed(lambda: [oversegment(picture / np.float32(255), FeatureSettings()) for picture in pictures])
