@@ -24,6 +24,8 @@ class Corpus:
     """Yields the tables of these documents in order, preparing those that are not cached."""
     tiled: bool = False
     """Whether some documents are tiles, whose position and mean look are accidents of the tiling."""
+    photos: bool = False
+    """Whether they are pictures of large subjects, and not fields of small things."""
     position_axes: Arrays = field(default_factory=dict)
     """By block, orthonormal directions (any, F) that show where a region lies rather than what it is."""
 

@@ -87,6 +87,8 @@ class Recipe(Settings):
     refine: Refinement | None = Refinement(rounds=12)
 
 
+_PHOTO_REFINEMENT = Refinement(rounds=2)
+"""Things in photos have parts of many colours, which an outline that travels far would cut off."""
 _DEFAULT = {"plane_reach": 12.0}
 _PUBLISHED = {
     "margin": 0.0,
@@ -141,8 +143,10 @@ _SWITCHES: dict[str, dict[str, object]] = {
 }
 
 
-def recipe_for(settings: ModelSettings) -> Recipe:
+def recipe_for(settings: ModelSettings, photos: bool = False) -> Recipe:
     values = dict(_PREDECESSORS.get(settings.model, _PAPER_RTM if settings.preset == "paper" else _DEFAULT))
+    if photos and "refine" not in values:
+        values["refine"] = _PHOTO_REFINEMENT
     if settings.multinomial and settings.model == "rtm":
         values |= {"appearance": "multinomial", "vocabularies": ("sift", "hue"), "appearance_weight": 1.0}
     for switch, off in _SWITCHES.items():

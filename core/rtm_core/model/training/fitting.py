@@ -45,7 +45,7 @@ def fit(
     progress: Progress,
 ) -> TopicModel:
     """`topics` comes from `topics_for`."""
-    recipe, rng = recipe_for(settings), np.random.default_rng(settings.seed)
+    recipe, rng = recipe_for(settings, corpus.photos), np.random.default_rng(settings.seed)
     if origins.discovery and recipe.anchored_rounds:
         recipe = recipe.model_copy(update={"rounds": recipe.anchored_rounds})
     space, examples = origins.space, compose(parts, origins, topics, supervision, recipe)

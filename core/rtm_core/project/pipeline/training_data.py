@@ -73,6 +73,7 @@ class TrainingData:
             images=self._index.images,
             load=self._load,
             tiled=self._index.tiled,
+            photos=documents.files.scale.whole,
             position_axes=documents.extractor.position_axes,
         )
 
