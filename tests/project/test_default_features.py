@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import skimage.data
 from PIL import Image
 
 from rtm_core import Project
+from rtm_napari.samples import sample_folder
 
 pytestmark = pytest.mark.usefixtures("real_weights")
 
@@ -32,3 +34,27 @@ def test_strokes_segment_images_outside_the_project(scenes, tmp_path):
     for name in result.written:
         mask = np.asarray(Image.open(tmp_path / "masks" / f"{name}.png"))
         assert (mask == truth(scenes, name)).mean() > 0.9
+
+
+def test_a_model_of_photos_sees_a_large_one_whole_and_a_sheet_of_them_as_it_is(tmp_path):
+    (tmp_path / "images").mkdir()
+    for name in ("astronaut", "camera", "rocket"):
+        picture = Image.fromarray(getattr(skimage.data, name)()).convert("RGB").resize((140, 140))
+        picture.save(tmp_path / "images" / f"{name}.png")
+    project = Project.create(tmp_path / "project", tmp_path / "images")
+    project.discover(topics=3)
+    large = np.asarray(picture.resize((840, 840))) + np.random.default_rng(0).integers(-12, 13, (840, 840, 1))
+    Image.fromarray(large.clip(0, 255).astype(np.uint8)).save(tmp_path / "large.png")
+    Image.fromarray(np.tile(picture, (14, 14, 1))).save(tmp_path / "sheet.png")
+    others = project.snapshot().on_images([tmp_path / "large.png", tmp_path / "sheet.png"])
+    assert project.state.model.scale.whole
+    assert (others.working_scale("large"), others.working_scale("sheet")) == (pytest.approx(1 / 6, 1e-3), 1)
+    assert (others.topic_map("large")[3::6, 3::6] == project.topic_map("rocket")).mean() > 0.9
+
+
+def test_tissue_is_not_taken_for_photos(tmp_path):
+    assert (
+        not Project.create(tmp_path / "project", sample_folder("tissue"))
+        .segmenter.training_data()
+        .corpus.photos
+    )

@@ -77,7 +77,7 @@ class Detail:
     @property
     def is_field(self) -> bool:
         """Whether it plainly holds many small things and nothing large."""
-        return max(self.octaves[-2:], default=0) < 1 / 2
+        return bool(self.octaves) and self.octaves[-1] < 0.4
 
     def spare_resolution(self) -> float:
         """How many times smaller the image can be made before its things are small; 1 if under twice."""

@@ -103,7 +103,9 @@ class WorkingScale(Settings):
         if math.prod(shape) > LARGEST_PHOTO:
             return 1
         if self.whole:
-            return self.factor if zoom < SIMILAR * self.factor else zoom
+            if zoom < SIMILAR * self.factor:
+                return self.factor
+            return 1 if zoom > 2 * SIMILAR and detail().is_field else zoom  # Such as a sheet of many photos.
         if _alike(zoom, 1, SIMILAR):
             return 1
         return zoom if detail().is_zoom_of(Detail(self.detail), zoom) else 1
