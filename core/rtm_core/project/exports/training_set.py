@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,14 @@ from rtm_core.annotations.pairing import SPLIT
 from rtm_core.annotations.tables import write_table
 from rtm_core.arrays import Array
 from rtm_core.atomic import CannotWrite, atomic_write
-from rtm_core.errors import RtmError, some
+from rtm_core.errors import RtmError, WeightsUnavailable, some
 from rtm_core.images.finding import safe_name
 from rtm_core.images.inventory import Exported
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
 from rtm_core.images.writing import MaskStyle, save_array, save_png, windows
 from rtm_core.limits import MAX_DECODED_PIXELS
+from rtm_core.objects.volume import plane_groups
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress, silent
 from rtm_core.project.edits.labels import check_not_set_aside
@@ -36,11 +37,16 @@ from rtm_core.project.exports.training_settings import TrainingSetSettings
 from rtm_core.project.pipeline.files import Files
 from rtm_core.project.pipeline.segmenter import Segmenter
 from rtm_core.project.storage.legend import Class
+from rtm_core.project.storage.state import State
 from rtm_core.settings import changed
+
+if TYPE_CHECKING:
+    from rtm_core.objects.finding import Objects
 
 SIDES = TRAIN, VALIDATION = "train", "val"
 FOLDERS = tuple(f"{kind}/{side}" for kind in ("images", "masks", "labels", "annotations") for side in SIDES)
 YOLO_FILE = "data.yaml"
+POLYGONS = ("coco", "yolo")
 
 
 @dataclass(frozen=True)
@@ -77,14 +83,18 @@ def _classes(files: Files) -> list[Class]:
     return [each for each in files.state.legend.classes if not each.settings.background]
 
 
-def _objects(segmenter: Segmenter, name: str, plane: int, mask: Array) -> Iterator[Outlined]:
-    """The objects in the approved mask (H, W) of a plane."""
+def _counted(state: State, settings: TrainingSetSettings) -> list[int]:
+    """The classes whose objects are split."""
+    return list(state.legend.counted) if state.model and settings.format in POLYGONS else []
+
+
+def _objects(mask: Array, plane: int, counted: list[int], found: "Objects | None") -> Iterator[Outlined]:
+    """The objects in the approved mask (H, W) of a plane, given those `found` of the counted classes."""
     from rtm_core.objects import outlines
     from rtm_core.objects.connected import find_objects
 
-    counted = list(segmenter.state.legend.counted) if segmenter.state.model else []
     rest = mask * ~np.isin(mask, counted)
-    split = objects_at(segmenter, name, plane, None, silent).outlines(plane) if counted else ()
+    split = found.outlines(plane) if found else ()
     parts = find_objects(lambda window: rest[window.slices], mask.shape, outlined=True)
     for item in itertools.chain((item for _, item in split), parts):
         yield Outlined(item.value, outlines.join(item.pieces))
@@ -126,12 +136,10 @@ def export_training_set(segmenter: Segmenter, out: Path, progress: Progress, **o
 
     records = Records(out, secrets.token_hex())
     try:
-        write = partial(_write_sample, segmenter, settings, records)
-        written = dict(
-            zip(
-                samples, list(map_in_order(write, samples, progress, "Writing the training set")), strict=True
-            )
-        )
+        write = partial(_write_batch, segmenter, settings, records)
+        batches = _batches(files, settings, samples)
+        results = dict(itertools.chain(*map_in_order(write, batches, progress, "Writing the training set")))
+        written = {sample: results[sample] for sample in samples}
         skipped |= {sample.name: result.problem for sample, result in written.items() if result.problem}
         written = {sample: result for sample, result in written.items() if sample.name not in skipped}
         if not written:
@@ -216,31 +224,49 @@ def _is_plain(source: ImageSource) -> bool:
 
 
 def _as_png(source: ImageSource, settings: TrainingSetSettings) -> bool:
-    return source.is_picture and (
-        settings.format in ("coco", "yolo") or source.stored.raster.dtype == np.uint8
-    )
+    return source.is_picture and (settings.format in POLYGONS or source.stored.raster.dtype == np.uint8)
+
+
+def _batches(files: Files, settings: TrainingSetSettings, samples: list[_Sample]) -> list[list[_Sample]]:
+    """The planes of a volume that is to be counted go together, and all others alone."""
+    if not _counted(files.state, settings):
+        return [[sample] for sample in samples]
+    batches = []
+    for name, own in itertools.groupby(samples, lambda sample: sample.name):
+        source, by_plane = files.source(name), {sample.plane: sample for sample in own}
+        for planes in plane_groups(source.plane_shape, source.plane_axes).tolist():
+            batches.append([by_plane[plane] for plane in planes if plane in by_plane])
+    return list(filter(None, batches))
+
+
+def _write_batch(
+    segmenter: Segmenter, settings: TrainingSetSettings, records: Records, samples: list[_Sample]
+) -> list[tuple[_Sample, _Written]]:
+    files, name, found = segmenter.files, samples[0].name, None
+    try:
+        with files.unchanged(name, files.image_key(name)):
+            if _counted(files.state, settings):
+                found = objects_at(segmenter, name, samples[0].plane, None, silent)
+            return [(sample, _write_sample(files, settings, records, sample, found)) for sample in samples]
+    except (CannotWrite, WeightsUnavailable):
+        raise
+    except RtmError as error:
+        return [(sample, _Written(problem=str(error))) for sample in samples]
 
 
 def _write_sample(
-    segmenter: Segmenter, settings: TrainingSetSettings, records: Records, sample: _Sample
+    files: Files, settings: TrainingSetSettings, records: Records, sample: _Sample, found: "Objects | None"
 ) -> _Written:
-    files, name = segmenter.files, sample.name
-    try:
-        with files.unchanged(name, files.image_key(name)):
-            source = files.source(name)
-            valid = _write_image(source, sample.plane, settings, records.waiting(sample.image))
-            whole = Window.whole(source.shape)
-            valid &= files.sparse(name, files.state.excluded).read(sample.plane, whole) == 0
-            labels = files.labels(name, sample.plane, whole)
-    except CannotWrite:
-        raise
-    except RtmError as error:
-        return _Written(problem=str(error))
+    name, source = sample.name, files.source(sample.name)
+    whole = Window.whole(source.shape)
+    valid = _write_image(source, sample.plane, settings, records.waiting(sample.image))
+    valid &= files.sparse(name, files.state.excluded).read(sample.plane, whole) == 0
+    labels = files.labels(name, sample.plane, whole)
     classes = _classes(files)
     ids = [each.id for each in classes]
     mask = labels * (valid & np.isin(labels, ids))
     written = _Written(int(valid.sum()), int((valid & (labels == 0)).sum()))
-    objects = _objects(segmenter, name, sample.plane, mask)
+    objects = _objects(mask, sample.plane, _counted(files.state, settings), found)
     if sample.labels is None:
         written.annotations = list(map(coco_annotation, objects))
     elif settings.format == "yolo":
@@ -256,7 +282,7 @@ def _write_image(source: ImageSource, plane: int, settings: TrainingSetSettings,
 
     Masks go with the values as stored. Programs that read COCO and YOLO expect 8 bits.
     """
-    scaled = settings.format in ("coco", "yolo")
+    scaled = settings.format in POLYGONS
     picks = [
         source.all_channels.index(channel) for channel in source.channels if channel in source.all_channels
     ] or [0]
