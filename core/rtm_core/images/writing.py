@@ -31,6 +31,8 @@ IMAGEJ_PIXELS = 2**31 - 1
 """ImageJ opens no larger plane, so larger ones are written in tiles, which it does not read either."""
 STRIP_ROWS = 64
 SUFFIXES = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr"}
+PLACE = ".aux.xml"
+"""Added to a PNG's name, the file in which GDAL, QGIS and ArcGIS look for its place on the map."""
 
 
 class MaskStyle(NamedTuple):
@@ -105,6 +107,19 @@ def save_png(path: Path, pixels: Array, palette: Array | None = None) -> None:
     if palette is not None:
         picture.putpalette(palette.tobytes())
     picture.save(path, "PNG", compress_level=3)
+
+
+def write_place(path: Path, calibration: Calibration) -> None:
+    """The `PLACE` of a picture of a map. Unlike a world file, it holds the CRS too."""
+    from xml.etree.ElementTree import Element, SubElement, tostring
+
+    assert calibration.transform
+    a, b, c, d, e, f = calibration.transform
+    root = Element("PAMDataset")
+    SubElement(root, "SRS").text = calibration.crs
+    SubElement(root, "GeoTransform").text = ", ".join(map(str, (c, a, b, f, d, e)))
+    with atomic_write(path, durable=False) as temporary:
+        temporary.write_text(tostring(root, "unicode"), "utf-8")
 
 
 def _peeked(blocks: Iterator[Array]) -> tuple[Array, Iterator[Array]]:

@@ -171,7 +171,7 @@ def test_outlines_land_on_their_map_in_geopandas(trained, scenes, tmp_path, crs,
     ) as file:
         file.write(scene)
         bounds = file.bounds
-    trained.predict(tmp_path / "map.tif", tmp_path / "out", geojson=True, areas=True)
+    trained.predict(tmp_path / "map.tif", tmp_path / "out", geojson=True, areas=True, objects=True)
     path = tmp_path / "out" / "outlines" / "map.geojson"
     frame = geopandas.read_file(path)
     assert frame.to_crs(crs).total_bounds == pytest.approx(tuple(bounds), abs=1e-3)
@@ -182,6 +182,22 @@ def test_outlines_land_on_their_map_in_geopandas(trained, scenes, tmp_path, crs,
     rows = csv.DictReader((tmp_path / "out" / "areas.csv").read_text("utf-8-sig").splitlines())
     by_class = {row["class"]: float(row["area"]) for row in rows if int(row["pixels"])}
     assert by_class == pytest.approx(frame.assign(own=areas).groupby("class")["own"].sum().to_dict(), 2e-4)
+    objects = list(csv.DictReader((tmp_path / "out" / "objects.csv").read_text("utf-8-sig").splitlines()))
+    assert [float(row["area"]) for row in objects] == pytest.approx(areas[: len(objects)], 2e-4)
+    with rasterio.open(tmp_path / "out" / "map.png") as mask:
+        assert (mask.crs, mask.transform) == (rasterio.CRS.from_user_input(crs), transform)
+
+
+def test_a_mask_that_was_looked_at_in_a_gis_is_replaced(trained, tmp_path):
+    image, out = trained.path("scene_06"), tmp_path / "out"
+    for left in (100, 200):
+        image.with_suffix(".pgw").write_text(f"2\n0\n0\n-2\n{left + 1}\n-1\n")
+        assert not trained.predict(image, out, overlays=True).skipped
+        for path in (out / "scene_06.png", out / "overlays" / "scene_06.png"):
+            with rasterio.open(path) as picture:
+                assert picture.transform == Affine(2, 0, left, 0, -2, 0)
+                picture.stats()
+            assert "STATISTICS" in path.with_suffix(".png.aux.xml").read_text()
 
 
 def test_a_mask_band_that_comes_later_is_noticed(small):

@@ -17,7 +17,7 @@ from rtm_core.images.inventory import (
     read_inventory,
 )
 from rtm_core.images.source import ImageSource
-from rtm_core.images.writing import mask_suffix
+from rtm_core.images.writing import PLACE, mask_suffix
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline.files import Files
 from rtm_core.project.storage.blobs import digest
@@ -37,6 +37,8 @@ def image_files(name: str, source: ImageSource, settings: ExportSettings) -> dic
     files = {"mask": name + mask_suffix(source, settings.format)}
     if settings.overlays:
         files["overlay"] = f"{OVERLAYS}/{name}{mask_suffix(source)}"
+    if source.calibration.transform:
+        files |= {f"place of {kind}": file + PLACE for kind, file in files.items() if file.endswith(".png")}
     if settings.probabilities:
         files["probabilities"] = f"{PROBABILITIES}/{name}.tif"
     if settings.instances:
@@ -148,7 +150,8 @@ class Destination:
 
     def _check(self, file: str, name: str | None) -> None:
         path = self.out / file
-        if not os.path.lexists(path):
+        # A GIS writes its statistics into a PNG's sidecar, so that goes with the PNG, as it does in GDAL.
+        if not os.path.lexists(path) or file.endswith(PLACE):
             return
         present = file_digest(path)
         self._refresh()  # After the digest: an export running beside this one lists a file before writing it.

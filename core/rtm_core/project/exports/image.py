@@ -10,7 +10,7 @@ from rtm_core.atomic import CannotWrite
 from rtm_core.errors import RtmError, WeightsUnavailable
 from rtm_core.images.source import ImageSource
 from rtm_core.images.window import Window
-from rtm_core.images.writing import MaskStyle, Reader, write_mask
+from rtm_core.images.writing import MaskStyle, Reader, write_mask, write_place
 from rtm_core.objects.volume import plane_groups, voxel_of
 from rtm_core.progress import Progress, silent
 from rtm_core.project.exports.destination import file_digest, image_files
@@ -92,6 +92,8 @@ def _write(
             write_mask(
                 records.waiting(files[kind]), source, reporting, side, style if kind == "mask" else None
             )
+        if place := files.get(f"place of {kind}"):
+            write_place(records.waiting(place), source.calibration)
     if settings.objects:
         records.save_objects(objects.table())
     if settings.geojson:
