@@ -137,7 +137,7 @@ def test_our_masks_and_outlines_import_back(trained, scenes, tmp_path, format):
     tags = [(33550, 12, 3, (0.3, 0.7, 0)), (33922, 12, 6, (0, 0, 0, 5e5, 4e6, 0)), (34735, 3, 12, keys)]
     tifffile.imwrite(images / "map.tif", scene, extratags=tags)
     for _ in range(2):  # The second export replaces the first.
-        assert not trained.predict(images, out, format=format, geojson=True, min_object_size=1).skipped
+        assert not trained.predict(images, out, format=format, geojson=True).skipped
     predicted = trained.snapshot().on_images(images)
     for number, given in enumerate([(out, out / "classes.csv"), (out / "outlines",)]):
         project = Project.create(tmp_path / str(number), images)

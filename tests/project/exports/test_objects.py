@@ -12,7 +12,7 @@ from cells import CELL, GROUND
 from rtm_core import Project, RtmError
 from rtm_core.images import Window
 from rtm_core.objects import volume
-from rtm_core.project.exports import prediction
+from rtm_core.project.exports import prediction, training_set
 from rtm_napari.cli.app import main
 
 ALL = dict.fromkeys(["instances", "objects", "geojson", "areas"], True)
@@ -149,3 +149,44 @@ def test_the_command_line_counts_and_explains_mistakes(tmp_path, capsys):
     assert main(["class", folder, "cell", "--count"]) == 0 and "Counted: cell." in capsys.readouterr().out
     assert main(["export", folder, "--out", out, "--instances"]) == 0
     assert tifffile.imread(tmp_path / "out/instances/flat.tif").max() == 5
+
+
+def test_specks_are_in_the_outlines_but_not_in_the_table_of_an_image_that_is_done(counted, tmp_path):
+    counted.configure_class(CELL, count=False)
+    counted.mark_done(["flat"])
+    labels = counted.labels("flat").copy()
+    labels[2, 2:40:4] = CELL
+    counted.set_labels("flat", labels)
+    counted.export(out := tmp_path / "out", objects=True, geojson=True)
+    numbers = [row["object"] for row in table(out / "objects.csv")]
+    features = json.loads((out / "outlines/flat.geojson").read_text())["features"]
+    assert numbers == list("12345")
+    assert [f["properties"]["measurements"].get("object") for f in features] == [1, 2, 3, 4, 5] + [None] * 10
+
+
+def test_an_approved_mask_keeps_its_specks_and_holes_when_counted_anew(counted, tmp_path):
+    counted.configure_class(GROUND, background=True)
+    counted.mark_done(["flat"])
+    labels = counted.labels("flat").copy()
+    labels[2, 2], labels[24, 24], labels[70, 30], labels[90:] = CELL, 0, GROUND, 0
+    counted.set_labels("flat", labels)
+    counted.configure_class(CELL, smallest=600, splitting=1)
+    counted.train(seed=1)
+    counted.export(tmp_path / "out")
+    counted.export_training_set(tmp_path / "set", format="coco")
+    assert np.array_equal(Image.open(tmp_path / "out/flat.png"), labels * (labels == CELL))
+    again = Project.create(tmp_path / "again", tmp_path / "flat.tif")
+    again.import_masks(tmp_path / "set")
+    assert np.array_equal(again.labels("flat"), labels * (labels == CELL))
+
+
+def test_a_training_set_counts_each_volume_once(counted, tmp_path, monkeypatch):
+    counted.configure_class(GROUND, background=True)
+    counted.add_images([cells.save_film(tmp_path / "film.tif")])
+    counted.mark_done(["film"])
+    calls, count = [], training_set.objects_at
+    monkeypatch.setattr(training_set, "objects_at", lambda *given: calls.append(given[2]) or count(*given))
+    counted.export_training_set(tmp_path / "set", format="coco")
+    coco = json.loads((tmp_path / "set/annotations/train.json").read_text())
+    assert sorted(calls) == [0, 9] and [image["plane"] for image in coco["images"]] == list(range(18))
+    assert sum(each["image_id"] == 14 for each in coco["annotations"]) == 5

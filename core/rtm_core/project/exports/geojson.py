@@ -27,7 +27,7 @@ PIECES = 32
 def outline_writer(
     path: Path, source: ImageSource, items: Mapping[int, LegendItem]
 ) -> Iterator[Callable[[int, int, Object], None]]:
-    """Gives a function of an object's number (from 1, in order), plane and self, which writes it at once."""
+    """Gives a function of an object's number (0 for a speck), plane and self, which writes it at once."""
     with atomic_write(path, durable=False) as temporary, temporary.open("w", encoding="ascii") as file:
         separators = itertools.chain(["\n"], itertools.repeat(",\n"))
 
@@ -62,7 +62,8 @@ def _feature(source: ImageSource, kind: LegendItem, number: int, plane: int, ite
         for rings in map(shapely.get_rings, shapely.get_parts(shapely.orient_polygons(polygon)))
     ]
     geometry: dict[str, Any] = {"type": polygon.geom_type, "coordinates": parts if parts[1:] else parts[0]}
-    measurements: dict[str, float] = {"object": number, "pixels": item.pixels}
+    measurements: dict[str, float] = {"object": number} if number else {}
+    measurements["pixels"] = item.pixels
     if pixel_area:
         measurements[f"area {source.unit}²"] = item.pixels * pixel_area
     if source.plane_shape:

@@ -53,5 +53,5 @@ class ExportSettings(Settings):
         le=10**9,
         title="Smallest object",
         description="Objects with fewer pixels are left out of the ids, tables and outlines. "
-        "Masks keep them. 0 leaves out the specks.",
+        "Masks keep them. 0 leaves the specks out of the tables only.",
     )
