@@ -1,6 +1,7 @@
 """Small writers of the formats whose readers cannot write, after the layout of real files."""
 
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -69,7 +70,7 @@ def _variant(name, value):
     return head + struct.pack("<IQ", len(value), len(head) + 12 + len(body)) + body + bytes(8 * len(value))
 
 
-def write_nd2(path, data, channels, size=None, step=1.0, positions=()):
+def write_nd2(path, data, channels, size=None, step=1.0, positions=(), compressed=False):
     """`data` is (positions, planes, rows, columns, components). One channel of three components is colour."""
     count, planes, height, width, components = data.shape
     stack = {"eType": 4, "uLoopPars": {"uiCount": planes, "dZStep": step}}
@@ -81,6 +82,7 @@ def write_nd2(path, data, channels, size=None, step=1.0, positions=()):
                 **{"uiWidth": width, "uiHeight": height, "uiWidthBytes": data[0, 0, 0].nbytes},
                 **dict.fromkeys(["uiBpcInMemory", "uiBpcSignificant"], 8 * data.itemsize),
                 **{"uiComp": components, "uiSequenceCount": count * planes},
+                "eCompression": 0 if compressed else 2,
             }
         },
         "ImageMetadataLV!": {
@@ -110,7 +112,8 @@ def write_nd2(path, data, channels, size=None, step=1.0, positions=()):
         for name, content in chunks.items():
             places += chunk(name.encode(), _variant(*next(iter(content.items()))), 32)
         for number, place in enumerate(np.ndindex(count, planes)):
-            places += chunk(f"ImageDataSeq|{number}!".encode(), bytes(8) + data[place].tobytes(), 4072)
+            frame = zlib.compress(data[place].tobytes()) if compressed else data[place].tobytes()
+            places += chunk(f"ImageDataSeq|{number}!".encode(), bytes(8) + frame, 4072)
         end = b"ND2 CHUNK MAP SIGNATURE 0000001!" + struct.pack("<Q", file.tell())
         chunk(b"ND2 FILEMAP SIGNATURE NAME 0001!", places + end, 32)
     return path

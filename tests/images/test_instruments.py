@@ -60,8 +60,9 @@ def test_czi_mosaic_with_a_gap_and_a_pyramid(tmp_path, compression):
     assert_equal(source.stored.read(0, Window(0, 0, 20, 24), 1)[..., :3], whole[::2, ::2])
 
 
-def test_nd2_positions(tmp_path):
-    write_nd2(tmp_path / "a.nd2", DATA, ["DAPI", "GFP"], 0.25, 3.0, ["left", "right"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_nd2_positions(tmp_path, compressed):
+    write_nd2(tmp_path / "a.nd2", DATA, ["DAPI", "GFP"], 0.25, 3.0, ["left", "right"], compressed)
     sources = opened(tmp_path)
     assert list(sources) == ["a/left", "a/right"]
     for source, expected in zip(sources.values(), DATA, strict=True):

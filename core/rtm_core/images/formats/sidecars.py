@@ -8,7 +8,7 @@ from rtm_core.images.location import UNSTATED, Location
 from rtm_core.images.raster import Raster
 
 
-def _exists(path: Path) -> bool:
+def _exists(path: Path | str) -> bool:
     return os.path.isfile(path)  # noqa: PTH113 (`is_file` raises if the added ending makes the name too long)
 
 
@@ -16,13 +16,9 @@ def sidecars(path: Path) -> dict[str, Path]:
     """Those that exist, by ending: "aux.xml", "msk", "prj", "tab", or a world file's, such as "tfw"."""
     own = path.suffix[1:].lower()
     added, replacing = ["aux.xml", "msk"], ["prj", "tab", "wld", f"{own}w", f"{own[:1]}{own[-1:]}w", "j2w"]
-    bases = dict.fromkeys(added, path.name) | dict.fromkeys(replacing, path.stem)
-    candidates = (
-        (end, path.with_name(f"{base}.{spelled}"))
-        for end, base in bases.items()
-        for spelled in (end.upper(), end)
-    )
-    return {end: file for end, file in candidates if _exists(file)}
+    bases = dict.fromkeys(added, str(path)) | dict.fromkeys(replacing, str(path).removesuffix(path.suffix))
+    candidates = ((end, f"{base}.{spelled}") for end, base in bases.items() for spelled in (end.upper(), end))
+    return {end: Path(file) for end, file in candidates if _exists(file)}
 
 
 def masking_sidecars(path: Path) -> list[Path]:

@@ -43,6 +43,8 @@ def list_parts(path: Path) -> list[Part]:
     with tifffile.TiffFile(path) as tiff:
         if tiff.is_ome:
             return ome_tiff.list_parts(path, str(tiff.ome_metadata))
+        if not tiff.pages.is_multipage and not tiff.pages.first.subifds:
+            return [Part(Location(path))]
     with open_file(path) as tiff:
         if tiff.is_scn:
             return [Part(Location(path, str(n)), tiff.series[n].name) for n in leica_scans(tiff)]
