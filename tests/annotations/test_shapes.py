@@ -292,3 +292,14 @@ def test_large_files_are_refused_unread(load, tmp_path, monkeypatch):
     monkeypatch.setattr(documents.check_size, "__defaults__", (2**20,))
     with pytest.raises(RtmError, match="holds 2 MB"):
         load({"a.zip": zipped(x=bytes(2**21))})
+
+
+@pytest.mark.parametrize("properties", [{"class": "2"}, {"class_id": 2.0}, {"class_id": "2"}])
+def test_class_values_in_columns_of_text_or_reals(load, properties):
+    files = {"a.geojson": feature("", SQUARE) | {"properties": properties}}
+    assert names_at(load(files, classes=["road", "water"]), (10, 10)) == ["water"]
+
+
+def test_a_shapefile_is_told_to_be_converted(load, tmp_path):
+    with pytest.raises(RtmError, match="Export its shapes as GeoJSON"):
+        load({"a.shp": b""}, given=tmp_path / "shapes" / "a.shp")

@@ -120,3 +120,7 @@ def test_a_huge_table_is_refused_unread(tmp_path):
         file.truncate(2**25 + 1)
     with pytest.raises(RtmError, match="the limit is 32 MB"):
         read_categories(tmp_path / "t.csv")
+
+
+def test_0_is_unlabelled_if_several_classes_share_it(saved):
+    assert read_class_list(saved("id,name\n0,ground\n2,cell\n0,glass")).names == {0: "unlabelled", 2: "cell"}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ def read_coco(path: Path, content: dict[str, Any]) -> list[Drawing]:
     for annotation in content["annotations"]:
         by_image[_key(annotation["image_id"])].append(annotation)
 
-    def shapes(entry: dict[str, Any], image: ImageSource) -> list[Shape]:
+    def shapes(entry: dict[str, Any], plane: int, image: ImageSource) -> list[Shape]:
         check_fit(path, image, entry.get("height"), entry.get("width"), stack=STACK in entry)
         if image.shape[0] * image.shape[1] >= MAX_PIXELS:
             raise RtmError(f"{image.path.name} has more pixels than {path} can describe. Import GeoJSON.")
@@ -40,23 +41,22 @@ def read_coco(path: Path, content: dict[str, Any]) -> list[Drawing]:
                 f"{path} has no outlines for {image.path.name}, only boxes or references to other files. "
                 "Export it with segmentations, or import the masks."
             )
-        planes = range(image.planes)[int(entry.get(PLANE, 0)) :][:1]
+        planes = range(image.planes)[plane:][:1]
         return largest_first(
             Shape(_label(labels, each), figure, planes)
             for each in annotations
             for figure in _figures(each.get("segmentation") or [], *image.shape)
         )
 
-    return [
-        Drawing(
-            path,
-            partial(shapes, entry),
-            str(entry.get(STACK, entry["file_name"])),
-            shared=True,
-            plane=int(entry.get(PLANE, 0)),
-        )
-        for entry in content["images"]
-    ]
+    def drawing(entry: dict[str, Any]) -> Drawing:
+        own = Drawing(path, partial(shapes, entry, 0), str(entry["file_name"]), shared=True)
+        if STACK not in entry:
+            return own
+        plane = int(entry.get(PLANE, 0))
+        in_stack = replace(own, shapes=partial(shapes, entry, plane), image=str(entry[STACK]), plane=plane)
+        return replace(own, in_stack=in_stack)
+
+    return list(map(drawing, content["images"]))
 
 
 def _key(id: Any) -> str:

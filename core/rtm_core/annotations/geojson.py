@@ -96,7 +96,8 @@ def _label(properties: dict[str, Any]) -> Label:
         next((properties[key] for key in keys if properties.get(key) is not None), None)
         for keys in (CLASS_COLUMNS, VALUE_COLUMNS)
     )
-    value = value if isinstance(value, int) else None
+    number = str(value).strip().removesuffix(".0")  # A GIS's column may be of reals, or of text.
+    value = int(number) if number.isdecimal() else None
     if isinstance(given, dict):
         name = given.get("name") or ": ".join(given.get("names", ()))
         color = color_of(given.get("color", given.get("colorRGB")))

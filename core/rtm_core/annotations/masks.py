@@ -32,6 +32,8 @@ __all__ = ["AmbiguousZero", "MaskSet", "MaskSource", "open_masks"]
 MaskSource = Path | str | Sequence[Path | str] | Mapping[str, Any]
 """A folder or a file; several files of shapes; or by image name, an array or a list of `Outline`."""
 BLOCK = 4096
+UNREAD_SHAPES = (".shp", ".gpkg", ".kml", ".xml", ".qpdata")
+"""What a GIS, CVAT and QuPath save unless asked for a format that is read."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,8 @@ class _Reader:
         shape_files = find_shape_files(folder)
         if folder in shape_files:
             return self.shape_files(shape_files, [], folder)
+        if folder.is_file() and folder.suffix.lower() in UNREAD_SHAPES:
+            raise RtmError(f"{folder} is in a format that is not read. Export its shapes as GeoJSON or COCO.")
         pairing = pair_masks(folder, self.names, lambda name: self.source(name).path)
         pairing.left_out.unread = [p for p in pairing.left_out.unread if p.suffix.lower() not in SUFFIXES]
         unpaired = [path.name for path in pairing.unpaired]

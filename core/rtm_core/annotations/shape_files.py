@@ -79,7 +79,9 @@ def pair_shapes(
         drawings = read_drawings(path)
         if not drawings and len(files) == 1:
             raise RtmError(f"{path} holds no shapes of {KIND}. Export them in one of these forms.")
-        for drawing in drawings:
+        for listed in drawings:
+            stack = listed.in_stack
+            drawing = stack if stack and index.matches(str(stack.image)) else listed
             entry = drawing.image if drawing.shared and drawing.image else path.name
             name = None if drawing.shared else by_name.get(path)
             if name is None and drawing.image:
@@ -186,6 +188,8 @@ def _listed(label: Label, classes: ClassList) -> Label:
     name = label.name.strip()
     values = [value for value, other in classes.names.items() if other == name]
     values += [value for value, other in classes.names.items() if folded(other) == folded(name)]
+    if label.value is None and name.isdecimal() and int(name) in classes.names:
+        values.append(int(name))  # A value that was typed as text.
     value = values[0] if values else label.value
     if values or (not name and value in classes.names):
         assert value is not None

@@ -55,6 +55,8 @@ class Drawing:
     shared: bool = False
     """Whether the file is about many images, so that its own name says nothing."""
     plane: int = 0
+    in_stack: "Drawing | None" = None
+    """If its image was cut from a stack, the same on that stack's plane."""
 
 
 def points_of(values: Any) -> Array:

@@ -74,10 +74,10 @@ def read_class_list(path: Path | str) -> ClassList:
     names: dict[int, str] = {}
     for position, (line, cells) in enumerate(rows, 1):
         value = _whole_number(path, line, cells["id"]) if "id" in cells else None
-        if (
-            not cells["name"]
-            or names.setdefault(position if value is None else value, cells["name"]) != cells["name"]
-        ):
+        first = names.setdefault(position if value is None else value, cells["name"])
+        if value == 0 and first != cells["name"]:  # An export's background classes cannot be told apart.
+            cells = {"name": "unlabelled"}
+        elif not cells["name"] or first != cells["name"]:
             raise RtmError(f"{path}, line {line}: each value needs exactly one name. Mend that line.")
         listed.append(Listed(cells["name"], value, _color(path, line, cells)))
     return _class_list(path, listed)

@@ -156,3 +156,6 @@ def test_each_plane_of_a_stack_is_an_image(tmp_path):
     assert len(json.loads((tmp_path / "coco/annotations/train.json").read_text())["images"]) == 3
     again.import_masks(tmp_path / "coco")
     assert np.array_equal([again.labels("z", plane) for plane in range(3)], stack % 3)
+    planes = Project.create(tmp_path / "planes", tmp_path / "coco/images")
+    planes.import_masks(tmp_path / "coco/annotations")
+    assert np.array_equal([planes.labels(f"train/z_{plane:05}") for plane in range(3)], stack % 3)
