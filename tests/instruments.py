@@ -6,6 +6,7 @@ import zlib
 import imagecodecs
 import numpy as np
 import pydicom
+import tifffile
 from pydicom import uid
 
 
@@ -116,6 +117,21 @@ def write_nd2(path, data, channels, size=None, step=1.0, positions=(), compresse
             places += chunk(f"ImageDataSeq|{number}!".encode(), bytes(8) + frame, 4072)
         end = b"ND2 CHUNK MAP SIGNATURE 0000001!" + struct.pack("<Q", file.tell())
         chunk(b"ND2 FILEMAP SIGNATURE NAME 0001!", places + end, 32)
+    return path
+
+
+def write_lsm(path, data):
+    """`data` is (positions, planes, channels, rows, columns), of 0.2 × 0.2 × 1 µm. Pages have thumbnails."""
+    header = np.zeros(1, tifffile.TIFF.CZ_LSMINFO)
+    header[["MagicNumber", "StructureSize", "DimensionTime", "DimensionM"]] = 67127628, header.itemsize, 1, 1
+    header[[f"Dimension{axis}" for axis in ("P", "Z", "Channels", "Y", "X")]] = data.shape
+    header[[f"VoxelSize{axis}" for axis in "XYZ"]] = 2e-7, 2e-7, 1e-6
+    tags = [(34412, 1, header.itemsize, header.tobytes(), True)]
+    layout = {"photometric": "rgb", "planarconfig": "separate", "metadata": None}
+    with tifffile.TiffWriter(path) as file:
+        for plane in data.reshape(-1, *data.shape[2:]):
+            file.write(plane, extratags=tags, extrasamples=[0] * (len(plane) - 3), **layout)
+            file.write(np.zeros((3, 8, 8), np.uint8), subfiletype=1, **layout)
     return path
 
 

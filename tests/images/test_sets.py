@@ -6,7 +6,7 @@ import tifffile
 import zarr
 from PIL import Image
 
-from instruments import ome_xml, stored
+from instruments import ome_xml, stored, write_lsm
 from rtm_core import RtmError
 from rtm_core.images import UnreadableImage, list_images, open_image
 
@@ -186,3 +186,13 @@ def test_files_that_cannot_be_joined(tmp_path):
     for pattern in ("_z", "{z}{z}", "{plane}"):
         with pytest.raises(RtmError, match="not a pattern"):
             list_images(tmp_path, pattern)
+
+
+@pytest.mark.parametrize("names", [["a"], ["a/position 1", "a/position 2", "a/position 3"]])
+def test_each_position_of_an_lsm_file_is_an_image(tmp_path, names):
+    data = np.random.default_rng(0).integers(0, 4096, (len(names), 2, 4, 30, 40), np.uint16)
+    sources = opened(write_lsm(tmp_path / "a.lsm", data))
+    assert list(sources) == names
+    for source, expected in zip(sources.values(), data, strict=True):
+        assert (source.plane_axes, str(source.size)) == ("Z", "0.2 × 0.2 × 1 µm")
+        assert_equal(stored(source), np.moveaxis(expected, 1, -1))

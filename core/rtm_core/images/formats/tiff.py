@@ -25,8 +25,8 @@ from rtm_core.images.formats.tiff_pixels import (
     with_mask_band,
 )
 from rtm_core.images.formats.tiff_sizes import calibration, leica_scans
-from rtm_core.images.location import Location, Part
-from rtm_core.images.raster import Box, Raster, UnreadableImage, box_shape, check_decodable
+from rtm_core.images.location import UNSTATED, Location, Part
+from rtm_core.images.raster import Box, Raster, UnreadableImage, box_shape, check_decodable, check_parts
 from rtm_core.numerics import spread
 
 JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
@@ -48,6 +48,9 @@ def list_parts(path: Path) -> list[Part]:
     with open_file(path) as tiff:
         if tiff.is_scn:
             return [Part(Location(path, str(n)), tiff.series[n].name) for n in leica_scans(tiff)]
+        if tiff.is_lsm:
+            check_parts(path, count := math.prod(_lsm_places(tiff.series[0])))
+            return [Part(Location(path, str(n)), f"position {n + 1}") for n in range(count)]
         if len(tiff.series) < 2 or tiff.series[0].kind not in ("generic", "shaped"):
             return [Part(Location(path))]
         images = {n: series for n, series in enumerate(tiff.series) if not series.keyframe.is_mask}
@@ -58,6 +61,21 @@ def list_parts(path: Path) -> list[Part]:
             Part(Location(path, str(n)), series.name or f"series {n + 1}", _is_preview(series, largest))
             for n, series in images.items()
         ]
+
+
+def _lsm_places(series: Any) -> tuple[int, ...]:
+    """The leading axes of a Zeiss LSM file, which count its tiles and stage positions."""
+    return tuple(size for axis, size in zip(series.axes, series.shape, strict=True) if axis in "MP")
+
+
+def _at_place(raster: Raster, places: tuple[int, ...], number: int) -> Raster:
+    lead = tuple(slice(at, at + 1) for at in map(int, np.unravel_index(number, places)))
+    return replace(
+        raster,
+        shapes=(raster.shapes[0][len(lead) :],),
+        axes=raster.axes[len(lead) :],
+        read=lambda level, box: raster.read(level, (*lead, *box)).reshape(box_shape(box)),
+    )
 
 
 def _is_preview(series: Any, largest: Any) -> bool:
@@ -92,6 +110,8 @@ def read_header(location: Location, indices: bool) -> Raster:
             lossy=page.compression in JPEG,
             calibration=calibration(tiff, series, description),
         )
+        if tiff.is_lsm and location.part != UNSTATED and (places := _lsm_places(series)):
+            raster = _at_place(raster, places, int(location.part))
         if raster.alpha_tag and "S" in raster.axes:
             guessed = tiff.is_shaped or "tifffile" in page.software
             raster = replace(raster, alpha=indices or _holds_opacity(raster, guessed))

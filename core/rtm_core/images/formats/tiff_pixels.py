@@ -49,7 +49,7 @@ def open_series(path: Path, part: str) -> Iterator[tuple[Any, Any]]:
             raise UnreadableImage(
                 f"{path} is damaged: image {int(part) + 1} is not as described. Replace it."
             )
-        yield tiff, tiff.series[0 if tiff.is_ome else int(part or 0)]
+        yield tiff, tiff.series[0 if tiff.is_ome or tiff.is_lsm else int(part or 0)]
 
 
 @contextmanager
