@@ -129,3 +129,11 @@ def test_unclear_pairs_are_refused(tmp_path):
         pair_masks(make(tmp_path, "a.png"), ["x/a", "y/a"])
     with pytest.raises(RtmError, match="both pair with the image a"):
         pair_masks(make(tmp_path, "a_gt.png"), ["a"])
+
+
+def test_an_exported_zarr_is_a_mask_and_object_ids_are_none(tmp_path):
+    make(tmp_path, "a.png", "out/a.ome.zarr/.zattrs", "out/instances/a.tif")
+    note_exported(tmp_path / "out", [Exported("a.ome.zarr"), Exported("instances/a.tif")])
+    assert list(find_images([tmp_path])) == ["a"]
+    pairing = pair_masks(tmp_path / "out", ["a"])
+    assert (pairing.masks, pairing.unpaired) == ({"a": tmp_path / "out/a.ome.zarr"}, [])

@@ -17,7 +17,7 @@ from rasterio.transform import Affine
 
 from rtm_core.images import UnreadableImage, Window, open_image
 from rtm_core.images.location import UNSTATED, Location
-from rtm_core.images.writing import write_mask
+from rtm_core.images.writing import MaskStyle, write_mask
 
 RGB = np.random.default_rng(0).integers(1, 256, (3, 48, 64), np.uint8)
 VALID = np.arange(48 * 64).reshape(48, 64) >= 16 * 64
@@ -53,8 +53,10 @@ def missing(path):
     return np.isnan(open_image(path).read()[..., 0])
 
 
-def mask_of(source, path):
-    write_mask(path, source, lambda plane, window: np.ones(window.shape, np.uint8))
+def mask_of(source, path, format="tiff"):
+    write_mask(
+        path, source, lambda plane, window: np.ones(window.shape, np.uint8), style=MaskStyle(format, {}, {})
+    )
     return rasterio.open(path)
 
 
@@ -223,3 +225,8 @@ def test_no_data_is_an_index_of_the_palette(tmp_path):
     with rasterio.open(write(tmp_path / "a.tif", (RGB[:1] % 2 + 1) * VALID, nodata=0), "r+") as file:
         file.write_colormap(1, {0: (255, 255, 255), 1: (0, 0, 0), 2: (9, 90, 0)})
     np.testing.assert_array_equal(missing(tmp_path / "a.tif"), ~VALID)
+
+
+def test_a_pyramidal_mask_lies_on_its_map(tmp_path):
+    with mask_of(open_image(write(tmp_path / "a.tif")), tmp_path / "a.ome.tif", "ome-tiff") as mask:
+        assert (mask.crs.to_epsg(), mask.transform) == (32631, UTM)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from rtm_core.errors import RtmError, some
-from rtm_core.images.inventory import INVENTORY, OVERLAYS, PROBABILITIES, exported_files
+from rtm_core.images.inventory import INVENTORY, NO_MASKS, exported_files
 from rtm_core.images.opening import SUFFIX_FORMATS, signed_format
 
 SPECIAL_SUFFIXES = tuple(SUFFIX_FORMATS)
@@ -172,14 +172,14 @@ def _walk(root: Path, left_out: LeftOut, own_masks: bool) -> Iterator[Path]:
             continue
         seen.add(folder.resolve())
         for file in exported_files(folder) if INVENTORY in files else ():
-            if not own_masks or folder != root or file.startswith((f"{OVERLAYS}/", f"{PROBABILITIES}/")):
+            if not own_masks or folder != root or file.startswith(NO_MASKS):
                 exported.add(folder / file)
         skipped = CLUTTER_FOLDERS + (PROJECT_FOLDERS if "project.json" in files else ())
         visible = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
         folders[:] = [name for name in visible if not is_zarr(folder / name)]
-        yield from (folder / name for name in visible if name not in folders)
-        for path in (folder / name for name in files if not name.startswith(".")):
-            if not _is_image(path):
+        zarrs = [name for name in visible if name not in folders]
+        for path in (folder / name for name in (*zarrs, *files) if not name.startswith(".")):
+            if not (_is_image(path) or is_zarr(path)):
                 if not _is_clutter(path):
                     left_out.unread.append(path)
             elif path not in exported:

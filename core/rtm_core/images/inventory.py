@@ -11,7 +11,8 @@ from typing import NamedTuple
 from rtm_core.atomic import CannotWrite
 
 INVENTORY = ".rtm-export"
-OVERLAYS, PROBABILITIES = "overlays", "probabilities"
+OVERLAYS, PROBABILITIES, INSTANCES = "overlays", "probabilities", "instances"
+NO_MASKS = (f"{OVERLAYS}/", f"{PROBABILITIES}/", f"{INSTANCES}/")
 """The subfolders of an export whose pictures are not masks."""
 
 

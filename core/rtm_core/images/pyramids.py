@@ -70,6 +70,7 @@ def write_ome_tiff(path: Path, source: ImageSource, read: Reader) -> None:
                 place: dict[str, Any] = {"subfiletype": 1, "metadata": None}
                 if level is levels[0]:
                     place = {"subifds": len(levels) - 1, "metadata": metadata}
+                    place["extratags"] = [(*tag, True) for tag in source.calibration.geo_tags]
                 writer.write(
                     (level[(*plane, *window.slices)] for plane, window in _tiles(level.shape)),
                     shape=level.shape,

@@ -9,6 +9,7 @@ from rtm_core.atomic import move_into_place
 from rtm_core.errors import RtmError
 from rtm_core.images.finding import is_zarr, safe_name
 from rtm_core.images.inventory import (
+    INSTANCES,
     INVENTORY,
     OVERLAYS,
     PROBABILITIES,
@@ -42,7 +43,7 @@ def image_files(name: str, source: ImageSource, settings: ExportSettings) -> dic
     if settings.probabilities:
         files["probabilities"] = f"{PROBABILITIES}/{name}.tif"
     if settings.instances:
-        files["instances"] = f"instances/{name}.tif"
+        files["instances"] = f"{INSTANCES}/{name}.tif"
     if settings.geojson:
         files["outlines"] = f"outlines/{name}.geojson"
     return files
