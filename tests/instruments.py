@@ -1,5 +1,6 @@
 """Small writers of the formats whose readers cannot write, after the layout of real files."""
 
+import json
 import struct
 import zlib
 
@@ -198,6 +199,31 @@ def ome_xml(own, images, names=()):
             text += f'<UUID FileName="{file}">urn:uuid:{file}</UUID></TiffData>'
         text += "</Pixels></Image>"
     return text + "</OME>"
+
+
+def write_micro_manager(path, position, planes, description):
+    """One position's file, with the index of planes by which tifffile would read all positions as one."""
+    summary = json.dumps({"MicroManagerVersion": "2.0", "Frames": len(planes), "Prefix": "run"}).ljust(100)
+    content, link, index = bytearray(40) + summary.encode(), 4, b""
+
+    def put(data):
+        content.extend(data)
+        return len(content) - len(data)
+
+    texts = {270: description.encode() + b"\0", 51123: b'{"Camera": "a"}\0'}
+    for frame, plane in enumerate(planes):
+        height, width = plane.shape
+        numbers = {256: width, 257: height, 258: 8, 262: 1, 273: put(plane.tobytes()), 279: plane.size}
+        tags = [(code, 4, 1, value) for code, value in numbers.items()]
+        tags += [(code, 2, len(text), put(text)) for code, text in texts.items()]
+        entries = b"".join(struct.pack("<HHII", *tag) for tag in sorted(tags))
+        page = put(struct.pack("<H", len(tags)) + entries + bytes(4))
+        content[link : link + 4], link = struct.pack("<I", page), len(content) - 4
+        index += struct.pack("<5I", 0, 0, frame, position, page)
+    place = put(struct.pack("<II", 3453623, len(planes)) + index)
+    content[:4] = b"II*\0"
+    content[8:40] = struct.pack("<8I", 54773648, place, 483765892, 0, 99384722, 0, 2355492, len(summary))
+    path.write_bytes(content)
 
 
 def stored(source):

@@ -6,7 +6,7 @@ import tifffile
 import zarr
 from PIL import Image
 
-from instruments import ome_xml, stored, write_lsm
+from instruments import ome_xml, stored, write_lsm, write_micro_manager
 from rtm_core import RtmError
 from rtm_core.images import UnreadableImage, list_images, open_image
 
@@ -196,3 +196,15 @@ def test_each_position_of_an_lsm_file_is_an_image(tmp_path, names):
     for source, expected in zip(sources.values(), data, strict=True):
         assert (source.plane_axes, str(source.size)) == ("Z", "0.2 × 0.2 × 1 µm")
         assert_equal(stored(source), np.moveaxis(expected, 1, -1))
+
+
+def test_micro_manager_positions_and_what_renaming_them_does(tmp_path):
+    files = [f"run_MMStack_Pos{number}.ome.tif" for number in range(2)]
+    for number, file in enumerate(files):
+        description = ome_xml(file, [("T", [each]) for each in files]).replace(f' UUID="urn:uuid:{file}"', "")
+        write_micro_manager(tmp_path / file, number, PLANES[number : number + 1], description)
+        with tifffile.TiffFile(tmp_path / file) as tiff:
+            assert tiff.is_mmstack
+    assert_equal([stored(source)[0, ..., 0] for source in opened(tmp_path).values()], PLANES[:2])
+    (tmp_path / files[1]).rename(tmp_path / "b.ome.tif")
+    assert "If it was renamed" in list_images(tmp_path).problems[tmp_path / "b.ome.tif"]

@@ -92,7 +92,10 @@ def _holders(
             if own:
                 by_file[own[0]].append(part)
         if path not in covered:
-            problems[path] = f"{path} describes only the images of other files. Add those, or convert it."
+            problems[path] = (
+                f"{path} describes only the images of other files, such as {parts[0].location.path.name}. "
+                "If it was renamed, give it back its name. Otherwise add those, or convert it."
+            )
     holders = [_Holder((path, given[path]), parts) for path, parts in by_file.items()]
     for paths in slices.values():
         holders += _dicom_holders(paths, given, problems)
