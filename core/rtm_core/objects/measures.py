@@ -46,7 +46,8 @@ def bounds(ids: Array, count: int, origin: Array) -> Array:
 def measure(volume: Volume, read: Callable[[Box], Array], classes: Array, progress: Progress) -> Array:
     """A `row_type` for each of the objects 1 to N, given a reader of their ids, and their classes (N,)."""
     count, source, sides = len(classes), volume.source, np.array(volume.voxel.sides)
-    sums, outline = np.zeros((count + 1, 4, 4)), np.zeros(count + 1)
+    sums, outline, ground = np.zeros((count + 1, 4, 4)), np.zeros(count + 1), np.zeros(count + 1)
+    ground_areas = source.calibration.ground_areas if volume.ndim == 2 else None
     totals = np.zeros((count + 1, len(source.all_channels)))
     boxes = np.full((count + 1, 6), np.iinfo(np.int64).max)
     for done, block in enumerate(blocks := volume.blocks(halo=2) if count else []):
@@ -64,12 +65,16 @@ def measure(volume: Volume, read: Callable[[Box], Array], classes: Array, progre
             owners, values = own[inside], source.stored.read(*place)[inside]
             for channel, total in enumerate(totals.T):
                 total += np.bincount(owners, values[:, channel], count + 1)
+            if ground_areas:
+                ground += np.bincount(owners, ground_areas(*np.ogrid[place[1].slices])[inside], count + 1)
     rows = np.zeros(count, row_type(totals.shape[1]))
     rows["object"], rows["id"], rows["pixels"] = np.arange(1, count + 1), classes, sums[1:, 0, 0]
     rows["time"] = volume.time
     rows["total"], rows["mean"] = totals[1:], totals[1:] / sums[1:, 0, :1]
     _set_places(rows, volume, sums[1:], boxes[1:])
     _set_shapes(rows, volume, sums[1:], outline[1:])
+    if ground_areas:
+        rows["area"] = ground[1:]
     return rows
 
 
@@ -96,8 +101,6 @@ def _set_shapes(rows: Array, volume: Volume, sums: Array, outline: Array) -> Non
     if ndim == 2:
         rows["area"], rows["perimeter"] = known, outline
         rows["circularity"] = np.minimum(4 * np.pi * size / outline_or_tiny**2, 1)
-        if (ground_areas := volume.source.calibration.ground_areas) and len(rows):
-            rows["area"] = rows["pixels"] * ground_areas(rows["y"] - 0.5, rows["x"] - 0.5)
         rows[["volume", "surface", "sphericity", "z"]] = np.nan
     else:
         rows["volume"], rows["surface"] = known, outline

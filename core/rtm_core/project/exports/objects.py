@@ -48,14 +48,14 @@ class ImageObjects:
         self._count = 0
         self._counted: dict[int, Objects] = {}
         """By plane."""
+        self._parts: list[tuple[Objects, list[int]]] = []
+        """The objects of the classes that are not counted, with those classes."""
         legend = segmenter.state.legend
         counted, backgrounds = ({}, []) if settings.topics else (legend.counted, legend.backgrounds)
         plain = ClassSettings(smallest=settings.min_object_size)
         others = {id: plain for id in prediction.items if id not in counted and id not in backgrounds}
         listed = settings.objects or settings.geojson
         self._volumes = _volumes(segmenter, name, prediction.classes) if counted or listed else []
-        if settings.topics:
-            self._volumes = [replace(volume, painted=_nothing) for volume in self._volumes]
         for volume in self._volumes if counted else ():
             objects = self._find(volume, counted, segmenter, name)
             for plane in volume.planes:
@@ -64,7 +64,8 @@ class ImageObjects:
                     prediction.replace(plane, window, objects.cleaned(plane, window, counted))
             self._counted |= dict.fromkeys(volume.planes, self._keep(objects))
         for volume in self._volumes if listed and (others or not counted) else ():
-            self._keep(self._find(volume, others, segmenter, name))
+            strokes = replace(volume, painted=_nothing if settings.topics else _strokes(segmenter, name))
+            self._parts.append((self._keep(self._find(strokes, others, segmenter, name)), list(others)))
 
     def ids(self, plane: int, window: Window) -> Array:
         """Of the counted objects."""
@@ -74,10 +75,16 @@ class ImageObjects:
         return np.concatenate([objects.table for objects in self._found])
 
     def outlines(self) -> Iterator[tuple[int, int, "Object"]]:
-        """The id of each object, a plane that cuts it, and its class, box and polygons there."""
+        """The id of each object, a plane that cuts it, and its class, box and polygons there.
+
+        The specks that stay in the mask follow with the id 0, so that the outlines describe all of it.
+        """
         for objects in self._found:
             for plane in objects.volume.planes if len(objects) else ():
                 yield from ((id, plane, item) for id, item in objects.outlines(plane))
+        for objects, classes in () if self._least else self._parts:
+            for plane in objects.volume.planes:
+                yield from ((0, plane, item) for item in _specks(objects, classes, plane))
 
     def _find(
         self, volume: Volume, wanted: Mapping[int, ClassSettings], segmenter: Segmenter, name: str
@@ -156,6 +163,24 @@ def _volumes(segmenter: Segmenter, name: str, classes: Reader) -> list[Volume]:
         )
         for time, planes in enumerate(plane_groups(source.plane_shape, source.plane_axes).tolist())
     ]
+
+
+def _specks(objects: "Objects", classes: list[int], plane: int) -> Iterator["Object"]:
+    from rtm_core.objects.connected import find_objects
+
+    def read(window: Window) -> Array:
+        mask = objects.volume.classes(plane, window)
+        return mask * (np.isin(mask, classes) & (objects.ids(plane, window) == 0))
+
+    return find_objects(read, objects.volume.window.shape, outlined=True)
+
+
+def _strokes(segmenter: Segmenter, name: str) -> Reader:
+    """The labels, but not those of an approved plane, which hold the prediction's specks too."""
+    files = segmenter.files
+    return lambda plane, window: (
+        _nothing(plane, window) if is_approved(files, name, plane) else files.labels(name, plane, window)
+    )
 
 
 def _nothing(plane: int, window: Window) -> Array:
