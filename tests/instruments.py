@@ -1,10 +1,13 @@
 """Small writers of the formats whose readers cannot write, after the layout of real files."""
 
+import json
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
 import pydicom
+import tifffile
 from pydicom import uid
 
 
@@ -69,7 +72,7 @@ def _variant(name, value):
     return head + struct.pack("<IQ", len(value), len(head) + 12 + len(body)) + body + bytes(8 * len(value))
 
 
-def write_nd2(path, data, channels, size=None, step=1.0, positions=()):
+def write_nd2(path, data, channels, size=None, step=1.0, positions=(), compressed=False):
     """`data` is (positions, planes, rows, columns, components). One channel of three components is colour."""
     count, planes, height, width, components = data.shape
     stack = {"eType": 4, "uLoopPars": {"uiCount": planes, "dZStep": step}}
@@ -81,6 +84,7 @@ def write_nd2(path, data, channels, size=None, step=1.0, positions=()):
                 **{"uiWidth": width, "uiHeight": height, "uiWidthBytes": data[0, 0, 0].nbytes},
                 **dict.fromkeys(["uiBpcInMemory", "uiBpcSignificant"], 8 * data.itemsize),
                 **{"uiComp": components, "uiSequenceCount": count * planes},
+                "eCompression": 0 if compressed else 2,
             }
         },
         "ImageMetadataLV!": {
@@ -110,9 +114,25 @@ def write_nd2(path, data, channels, size=None, step=1.0, positions=()):
         for name, content in chunks.items():
             places += chunk(name.encode(), _variant(*next(iter(content.items()))), 32)
         for number, place in enumerate(np.ndindex(count, planes)):
-            places += chunk(f"ImageDataSeq|{number}!".encode(), bytes(8) + data[place].tobytes(), 4072)
+            frame = zlib.compress(data[place].tobytes()) if compressed else data[place].tobytes()
+            places += chunk(f"ImageDataSeq|{number}!".encode(), bytes(8) + frame, 4072)
         end = b"ND2 CHUNK MAP SIGNATURE 0000001!" + struct.pack("<Q", file.tell())
         chunk(b"ND2 FILEMAP SIGNATURE NAME 0001!", places + end, 32)
+    return path
+
+
+def write_lsm(path, data):
+    """`data` is (positions, planes, channels, rows, columns), of 0.2 × 0.2 × 1 µm. Pages have thumbnails."""
+    header = np.zeros(1, tifffile.TIFF.CZ_LSMINFO)
+    header[["MagicNumber", "StructureSize", "DimensionTime", "DimensionM"]] = 67127628, header.itemsize, 1, 1
+    header[[f"Dimension{axis}" for axis in ("P", "Z", "Channels", "Y", "X")]] = data.shape
+    header[[f"VoxelSize{axis}" for axis in "XYZ"]] = 2e-7, 2e-7, 1e-6
+    tags = [(34412, 1, header.itemsize, header.tobytes(), True)]
+    layout = {"photometric": "rgb", "planarconfig": "separate", "metadata": None}
+    with tifffile.TiffWriter(path) as file:
+        for plane in data.reshape(-1, *data.shape[2:]):
+            file.write(plane, extratags=tags, extrasamples=[0] * (len(plane) - 3), **layout)
+            file.write(np.zeros((3, 8, 8), np.uint8), subfiletype=1, **layout)
     return path
 
 
@@ -179,6 +199,31 @@ def ome_xml(own, images, names=()):
             text += f'<UUID FileName="{file}">urn:uuid:{file}</UUID></TiffData>'
         text += "</Pixels></Image>"
     return text + "</OME>"
+
+
+def write_micro_manager(path, position, planes, description):
+    """One position's file, with the index of planes by which tifffile would read all positions as one."""
+    summary = json.dumps({"MicroManagerVersion": "2.0", "Frames": len(planes), "Prefix": "run"}).ljust(100)
+    content, link, index = bytearray(40) + summary.encode(), 4, b""
+
+    def put(data):
+        content.extend(data)
+        return len(content) - len(data)
+
+    texts = {270: description.encode() + b"\0", 51123: b'{"Camera": "a"}\0'}
+    for frame, plane in enumerate(planes):
+        height, width = plane.shape
+        numbers = {256: width, 257: height, 258: 8, 262: 1, 273: put(plane.tobytes()), 279: plane.size}
+        tags = [(code, 4, 1, value) for code, value in numbers.items()]
+        tags += [(code, 2, len(text), put(text)) for code, text in texts.items()]
+        entries = b"".join(struct.pack("<HHII", *tag) for tag in sorted(tags))
+        page = put(struct.pack("<H", len(tags)) + entries + bytes(4))
+        content[link : link + 4], link = struct.pack("<I", page), len(content) - 4
+        index += struct.pack("<5I", 0, 0, frame, position, page)
+    place = put(struct.pack("<II", 3453623, len(planes)) + index)
+    content[:4] = b"II*\0"
+    content[8:40] = struct.pack("<8I", 54773648, place, 483765892, 0, 99384722, 0, 2355492, len(summary))
+    path.write_bytes(content)
 
 
 def stored(source):

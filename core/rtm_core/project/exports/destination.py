@@ -9,6 +9,7 @@ from rtm_core.atomic import move_into_place
 from rtm_core.errors import RtmError
 from rtm_core.images.finding import is_zarr, safe_name
 from rtm_core.images.inventory import (
+    INSTANCES,
     INVENTORY,
     OVERLAYS,
     PROBABILITIES,
@@ -17,7 +18,7 @@ from rtm_core.images.inventory import (
     read_inventory,
 )
 from rtm_core.images.source import ImageSource
-from rtm_core.images.writing import mask_suffix
+from rtm_core.images.writing import PLACE, mask_suffix
 from rtm_core.project.exports.settings import ExportSettings
 from rtm_core.project.pipeline.files import Files
 from rtm_core.project.storage.blobs import digest
@@ -37,10 +38,12 @@ def image_files(name: str, source: ImageSource, settings: ExportSettings) -> dic
     files = {"mask": name + mask_suffix(source, settings.format)}
     if settings.overlays:
         files["overlay"] = f"{OVERLAYS}/{name}{mask_suffix(source)}"
+    if source.calibration.transform:
+        files |= {f"place of {kind}": file + PLACE for kind, file in files.items() if file.endswith(".png")}
     if settings.probabilities:
         files["probabilities"] = f"{PROBABILITIES}/{name}.tif"
     if settings.instances:
-        files["instances"] = f"instances/{name}.tif"
+        files["instances"] = f"{INSTANCES}/{name}.tif"
     if settings.geojson:
         files["outlines"] = f"outlines/{name}.geojson"
     return files
@@ -148,7 +151,8 @@ class Destination:
 
     def _check(self, file: str, name: str | None) -> None:
         path = self.out / file
-        if not os.path.lexists(path):
+        # A GIS writes its statistics into a PNG's sidecar, so that goes with the PNG, as it does in GDAL.
+        if not os.path.lexists(path) or file.endswith(PLACE):
             return
         present = file_digest(path)
         self._refresh()  # After the digest: an export running beside this one lists a file before writing it.
