@@ -52,7 +52,7 @@ def relief(bank: Arrays) -> Array:
     """
     contrast, texture = bank["contrast"], bank["texture"]
     steps = contrast.reshape(len(contrast), _LEVELS - 1, contrast.shape[1] // (_LEVELS - 1))
-    heights = np.hstack(steps.cumsum(1).swapaxes(0, 1)[2:])
+    heights = np.hstack(list(steps.cumsum(1).swapaxes(0, 1)[2:]))
     edges = np.split(texture, _TEXTURE_LEVELS, axis=1)[-1][:, 2::4].mean(1, keepdims=True)
     return heights / (np.linalg.norm(heights, axis=1, keepdims=True) + _RELIEF_FLOOR * (1 + edges))
 

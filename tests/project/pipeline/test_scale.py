@@ -74,6 +74,9 @@ def test_a_sharper_copy_is_shrunk_and_a_wider_field_is_not(tmp_path):
         [tmp_path / "sharp.png", tmp_path / "wide.png"]
     )
     assert (others.working_scale("sharp"), others.working_scale("wide")) == (0.25, 1)
+    assert others.export(tmp_path / "out").notes == [
+        "Brought to the model's resolution or pixel size: sharp (4×)."
+    ]
     assert (others.class_map("sharp") == enlarged(classes, 4, cv2.INTER_NEAREST)).mean() > 0.98
 
 

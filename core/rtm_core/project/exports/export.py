@@ -11,6 +11,7 @@ from rtm_core.annotations.tables import write_table
 from rtm_core.cluster import map_on_cluster
 from rtm_core.errors import RtmError, some
 from rtm_core.images.inventory import Exported
+from rtm_core.images.working_scale import SIMILAR
 from rtm_core.parallel import map_in_order
 from rtm_core.progress import Progress
 from rtm_core.project.exports.destination import Destination, Plan, file_digest, image_files
@@ -210,6 +211,10 @@ def _image_notes(results: Sequence[ImageResult], most: int = 3) -> Iterator[str]
     yield from (result.doubt for result in doubted[:most] if result.doubt)
     if others := [result.name for result in doubted[most:]]:
         yield f"Also far from what the model has seen: {some(others, 20)}."
+    if zoomed := [
+        f"{each.name} ({each.zoom:.2g}×)" for each in results if max(each.zoom, 1 / each.zoom) > SIMILAR
+    ]:
+        yield f"Brought to the model's resolution or pixel size: {some(zoomed)}."
     if adjusted := [f"{result.name} ({result.adjustment})" for result in results if result.adjustment]:
         yield f"Brought to the model's brightness: {some(adjusted)}."
 

@@ -105,6 +105,7 @@ def _write(
         digests={file: file_digest(records.waiting(file)) or "" for file in files.values()},
         doubt=doubt(segmenter, name),
         adjustment=source.adjustment,
+        zoom=segmenter.documents.files.zoom(name),
         pixels=tuple(map(dict, prediction.pixels)),
         pixel_area=math.prod(flat.sides) if flat.unit else None,
         ground_areas=ground_areas(source, prediction.classes) if settings.areas else (),

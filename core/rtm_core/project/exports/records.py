@@ -31,6 +31,8 @@ class ImageResult(Record):
     doubt: str | None = None
     """Why its mask may be wrong."""
     adjustment: str | None = None
+    zoom: float = 1
+    """See `Files.zoom`."""
     """How its values were brought to the model's range, if they were."""
     pixels: tuple[dict[int, int], ...] = ()
     """Per plane, the pixels with data that have each id, 0 included."""

@@ -24,7 +24,7 @@ def doubt(segmenter: Segmenter, name: str) -> str | None:
     if files.source(name).clipped:
         return f"{name} is mostly darker or brighter than the model can read, so its mask may be wrong."
     if (wanted := files.wanted_factor(name)) > 1.1 * files.factor(name):
-        return f"{name} has pixels {wanted:.3g} times as wide as the model's, so its mask may be wrong."
+        return f"{name} has pixels {wanted:,.0f} times as wide as the model's, so its mask may be wrong."
     tables = map(segmenter.table, spread_over(files.tiles(name), SAMPLED_TILES))
     strange, total = np.sum([unfamiliar_pixels(segmenter.model, table) for table in tables], axis=0)
     if 2 * strange > total:

@@ -25,6 +25,7 @@ from rtm_core.project.storage.blobs import digest
 from rtm_core.project.storage.sparse_mask import SparseMask
 from rtm_core.project.storage.state import ImageEntry, Reading, State
 from rtm_core.project.storage.store import MANIFEST
+from rtm_core.settings import FeatureSettings
 
 if TYPE_CHECKING:
     from rtm_core.features.kind import FeatureKind
@@ -153,15 +154,21 @@ class Files:
 
     def wanted_factor(self, name: str) -> float:
         """As `factor`, before the limits."""
-        model = self.state.model
-        settings = model.features if model and not self.relearning else self.state.feature_settings
-        scale, zoom = self.scale, 1.0
-        if settings.match_scale:
+        return (self._settings.scale or self.scale.factor) / self.zoom(name)
+
+    def zoom(self, name: str) -> float:
+        """How many times as wide, in pixels, things are taken to be in an image as in the usual one."""
+        if self._settings.match_scale:
             with suppress(RtmError):
-                zoom = scale.zoom(
+                return self.scale.zoom(
                     self.entry(name).shape, partial(self.source, name), partial(self._detail, name)
                 )
-        return (settings.scale or scale.factor) / zoom
+        return 1
+
+    @property
+    def _settings(self) -> FeatureSettings:
+        model = self.state.model
+        return model.features if model and not self.relearning else self.state.feature_settings
 
     def tile_at(self, name: str, plane: int, row: int, column: int) -> Tile:
         return self.tiles(name, plane, self.window(name, plane, Window(row, column, row + 1, column + 1)))[0]
