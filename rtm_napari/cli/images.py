@@ -84,9 +84,7 @@ def _add(
     added = count(len(result.added) - len(damaged), "image")
     say(f"Added {added}; {project.folder} has {len(project.images):,}.")
     if (scale := project.segmenter.next_files.scale.factor) != 1 and not project.feature_settings.scale:
-        say(
-            f"The images are seen at {scale:.2g} of their size. `rtm scale` shows more, and --scale changes it."
-        )
+        say(f"The images are seen at {scale:.2g} of their size. --scale changes that.")
     print_notes(result.notes)
     finish({**result.skipped, **unreadable})
 
