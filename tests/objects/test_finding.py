@@ -21,7 +21,7 @@ def balls(shape, *centres, radius=12, z_step=1):
 
 @pytest.fixture
 def objects_in(tmp_path):
-    def objects_in(mask, image=None, painted=None, lines=(), spacing=None, count=True, **settings):
+    def objects_in(mask, image=None, painted=None, lines=(), spacing=None, count=True, also=(), **settings):
         classes = np.array(mask + GROUND if mask.dtype == bool else mask, np.uint8, ndmin=3)
         image = np.array(40 + 100 * (classes == THING) if image is None else image, np.uint16, ndmin=3)
         path = tmp_path / f"{len(list(tmp_path.iterdir()))}.tif"
@@ -41,7 +41,7 @@ def objects_in(tmp_path):
         drawn = [
             Correction(action=action, plane=len(classes) // 2, points=points) for action, points in lines
         ]
-        wanted = {THING: ClassSettings(count=count, **settings)}
+        wanted = dict.fromkeys((THING, *also), ClassSettings(count=count, **settings))
         return find(whole, wanted, np.zeros(classes.shape, np.uint32), drawn)
 
     return objects_in
@@ -108,6 +108,38 @@ def test_long_small_and_ring_shaped_objects_are_one_each(objects_in):
     mask[28:32, 98:102] = False
     objects = objects_in(mask)
     assert len(objects) == 4 and ids_of(objects)[30, 30] == ids_of(objects)[30, 10]
+
+
+def ring(centre, outer, inner, shape=(120, 300)):
+    return balls(shape, centre, radius=outer) ^ balls(shape, centre, radius=inner)
+
+
+def test_a_ring_that_is_open_or_runs_off_the_image_is_one_object(objects_in):
+    opened, halved = ring((60, 60), 24, 15), ring((0, 60), 24, 15)
+    opened[57:64, 60:] = False
+    assert len(objects_in(opened)) == len(objects_in(halved)) == 1
+
+
+def test_closed_rings_make_no_speck_of_an_open_one(objects_in):
+    mask = ring((60, 60), 40, 33) | ring((60, 150), 40, 33) | ring((60, 240), 40, 33)
+    mask[57:64, 60:105] = False
+    objects = objects_in(mask)
+    assert len(objects) == 3 and ids_of(objects)[mask].all()
+
+
+def test_a_speck_of_one_counted_class_leaves_no_hole_in_another(objects_in):
+    clean = balls((60, 120), (30, 30), radius=20) + 2 * balls((60, 120), (30, 90)) + np.uint8(GROUND)
+    mask = clean.copy()
+    mask[24:26, 24:26], mask[5, 60], mask[30, 90] = 3, 3, THING
+    objects = objects_in(mask, also=[3])
+    assert np.array_equal(objects.cleaned(0, Window.whole(mask.shape), [THING, 3]), clean)
+    assert objects.table["pixels"].tolist() == np.bincount(clean.ravel())[THING:].tolist()
+
+
+def test_a_cut_beside_a_border_that_the_model_now_draws_adds_no_object(objects_in):
+    mask, line = balls((120, 160), (60, 60), (60, 97), radius=20), ("cut", [(30, 74), (90, 74)])
+    assert len(objects_in(mask, lines=[line], splitting=0)) == len(objects_in(mask, lines=[line])) == 2
+    assert len(objects_in(mask, lines=[("cut", [(30, 48), (90, 48)])])) == 3
 
 
 def test_painted_pixels_and_other_classes_are_never_cleaned_away(objects_in):

@@ -15,6 +15,8 @@ from rtm_core.objects.volume import Volume, corner
 
 SLIVER = 0.05
 """A cut that grazes an object makes no new one of less than this share."""
+STRIP = 0.2
+"""Nor does one beside a border that a later model draws by itself, if it leaves less than this between."""
 LARGEST_CUT = 2**26
 """An object whose box has more pixels in a plane is not cut, since it would not fit in memory."""
 
@@ -39,22 +41,39 @@ def correct(pieces: Pieces, volume: Volume, corrections: Iterable[Correction]) -
 
 def _cut(pieces: Pieces, owner: int, path: Array) -> None:
     """In a volume, the cut goes straight down through all of the object's planes."""
-    planes, *window = box = pieces.box(owner)
+    planes, *tight = pieces.box(owner)
+    window = [
+        slice(max(side.start - 1, 0), min(side.stop + 1, length))
+        for side, length in zip(tight, pieces.store.shape[1:], strict=True)
+    ]
     shape = tuple(side.stop - side.start for side in window)
     if math.prod(shape) > LARGEST_CUT:
         return
     places = [(plane, *window) for plane in range(planes.start, planes.stop)]
-    shadow = np.zeros(shape, bool)
+    shadow, border = np.zeros(shape, bool), np.zeros(shape, bool)
+    is_other = (pieces.owners > 0) & (pieces.classes == pieces.classes[pieces.owners == owner][0])
     for place in places:
-        shadow |= pieces.owners[pieces.store[place]] == owner
-    sides = _sides(shadow, path - corner(box)[1:])
-    if sides is None:
+        stored = pieces.store[place]
+        own = pieces.owners[stored] == owner
+        shadow |= own
+        border |= own & ndimage.binary_dilation(is_other[stored] & ~own)
+    sides = _sides(shadow, path - corner(tuple(window)))
+    if sides is None or _redraws(sides * shadow, border):
         return
     numbers = np.array([0, *(pieces.branch(owner) for _ in range(sides.max()))], np.uint32)
     for place in places:
         stored = pieces.store[place]
         pieces.store[place] = np.where(pieces.owners[stored] == owner, numbers[sides], stored)
     pieces.hand_over(owner, 0)
+
+
+def _redraws(sides: Array, border: Array) -> bool:
+    """Whether all that a cut takes off is a strip along the object's `border` with its neighbours."""
+    sizes = np.bincount(sides.ravel())[1:]
+    rest = sides == sizes.argmax() + 1
+    strip = (sides > 0) & ~rest
+    length = (strip & ndimage.binary_dilation(rest)).sum()
+    return bool(strip.sum() < STRIP * sizes.sum() and 0 < length <= 2 * (strip & border).sum())
 
 
 def _sides(shadow: Array, path: Array) -> Array | None:

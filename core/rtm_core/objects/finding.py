@@ -16,7 +16,7 @@ from rtm_core.objects.counting import counted_objects
 from rtm_core.objects.measures import measure
 from rtm_core.objects.pieces import Pieces
 from rtm_core.objects.settings import ClassSettings, Correction
-from rtm_core.objects.specks import smallest_sizes
+from rtm_core.objects.specks import are_specks
 from rtm_core.objects.sums import gathered
 from rtm_core.objects.volume import Block, Box, Volume
 from rtm_core.progress import Progress, silent
@@ -106,10 +106,7 @@ class Objects:
             if (others[1:] == others[-1]).all():
                 result[specks] = others[-1]
             else:
-                nearest = cv2.distanceTransformWithLabels(
-                    ours.view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
-                )[1]
-                result[specks] = others[nearest[specks]]
+                result[specks] = others[_nearest(ours)[specks]]
         return result
 
     def _plane(self, plane: int, window: Window) -> Array:
@@ -135,9 +132,13 @@ def find(
     label = partial(counted_objects if counted else _connected_parts, volume, wanted)
     for done, block in enumerate(blocks := volume.blocks(halo=None if counted else 1)):
         progress("Finding objects", done, len(blocks))
-        pieces.add(block, *label(block), volume.read(volume.painted, block.core))
+        said = (volume.read(reader, block.core) for reader in (volume.classes, volume.painted))
+        pieces.add(block, *label(block), *said)
     pieces.unite()
     _drop_specks(pieces, wanted, volume.ndim)
+    if counted and len(wanted) > 1:
+        for block in volume.blocks(halo=1):
+            _absorb_specks(pieces, block.core)
     correct(pieces, volume, corrections if counted else ())
     _, members, numbers = np.unique(pieces.owners, return_index=True, return_inverse=True)
     return Objects(volume, pieces.classes[members[1:]], store, numbers.astype(np.uint32), progress=progress)
@@ -158,13 +159,33 @@ def _connected_parts(
 def _drop_specks(pieces: Pieces, wanted: Mapping[int, ClassSettings], ndim: int) -> None:
     """What holds a painted pixel is no speck."""
     count = pieces.owners.max() + 1
-    sums, kept = (
-        gathered(pieces.moments, pieces.owners, count),
-        gathered(pieces.painted, pieces.owners, count),
+    sums, sizes, kept = (
+        gathered(values, pieces.owners, count)
+        for values in (pieces.moments, pieces.predicted, pieces.painted)
     )
     classes = np.zeros(count, np.int64)
     classes[pieces.owners] = pieces.classes
     for id, settings in wanted.items():
         own = classes == id
-        kept[own] |= sums[own, 0, 0] >= smallest_sizes(sums[own], settings, ndim)
+        kept[own] |= ~are_specks(sums[own], sizes[own], settings, ndim)
     pieces.owners *= kept[pieces.owners]
+
+
+def _absorb_specks(pieces: Pieces, box: Box) -> None:
+    """Where the nearest other class is counted too, a speck becomes part of that object, not a hole in it."""
+    for plane in range(box[0].start, box[0].stop):
+        stored = pieces.store[(plane, *box[1:])]
+        specks, classes = (stored > 0) & (pieces.owners[stored] == 0), pieces.classes[stored]
+        for id in np.unique(classes[specks]).tolist():
+            passed, own = specks | (classes == id), specks & (classes == id)
+            heirs = np.append(np.uint32(0), stored[~passed]).take(_nearest(passed)[own], mode="clip")
+            np.minimum.at(pieces.bounds, heirs, pieces.bounds[stored[own]])
+            stored[own] = heirs
+        pieces.store[(plane, *box[1:])] = stored
+
+
+def _nearest(mask: Array) -> Array:
+    """For each pixel, the nearest one outside a mask, numbered from 1 row by row."""
+    return cv2.distanceTransformWithLabels(
+        mask.view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]

@@ -81,7 +81,7 @@ def _set_places(rows: Array, volume: Volume, sums: Array, boxes: Array) -> None:
     rows["plane"] = np.take(volume.planes, starts[:, 0])
     rows["top"], rows["left"] = starts[:, 1:].T
     rows["depth"], rows["height"], rows["width"] = (ends - starts).T
-    at_border = (starts == 0) | (ends == (len(volume.planes), *volume.source.shape))
+    at_border = (starts == origin) | (ends == origin + volume.shape)
     rows["touches_border"] = at_border[:, -volume.ndim :].any(1)
 
 

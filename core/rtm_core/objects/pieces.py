@@ -19,14 +19,16 @@ class Pieces:
         self.store = store
         self.classes = np.zeros(1, np.int64)
         self.painted = np.zeros(1, bool)
+        self.predicted = np.zeros(1, np.int64)
+        """The voxels that had its class before the holes closed."""
         self.moments = np.zeros((1, 4, 4))
         self.bounds = np.zeros((1, 6), np.int64)
         self.owners = np.zeros(1, np.int64)
         """The object that each belongs to, or 0 for none."""
         self._links = [np.zeros((2, 0), np.int64)]
 
-    def add(self, block: Block, ids: Array, classes: Array, painted: Array) -> None:
-        """Store the core of a block's ids (padded), given the class of each id and the core's labels."""
+    def add(self, block: Block, ids: Array, classes: Array, mask: Array, painted: Array) -> None:
+        """Store the core of a block's ids (padded), given each id's class and the core's mask and labels."""
         core, known = np.ascontiguousarray(ids[block.inner]), len(self.classes)
         count, origin = len(classes) - 1, corner(block.core)
         sums = moments(core, count, origin)
@@ -35,6 +37,8 @@ class Pieces:
         self.store[block.core] = numbers[core]
         self.classes = np.append(self.classes, classes[present])
         self.painted = np.append(self.painted, np.bincount(core[painted > 0], None, count + 1)[present] > 0)
+        held = np.bincount(core[classes.astype(mask.dtype)[core] == mask], None, count + 1)
+        self.predicted = np.append(self.predicted, held[present])
         self.moments = np.concatenate([self.moments, sums[present]])
         self.bounds = np.concatenate([self.bounds, bounds(core, count, origin)[present]])
         for axis in np.flatnonzero(origin).tolist():

@@ -22,11 +22,15 @@ def typical_size(sizes: Array, ndim: int) -> float:
     return weighted_median(plausible, plausible ** (1 / ndim))
 
 
-def smallest_sizes(sums: Array, settings: ClassSettings, ndim: int) -> Array | float:
-    """The size under which each of a class's objects is a speck, from their `moments`."""
-    if settings.smallest:
-        return settings.smallest
+def are_specks(sums: Array, predicted: Array, settings: ClassSettings, ndim: int) -> Array:
+    """Which of a class's objects are specks, from their `moments` and their sizes before the holes closed.
+
+    By its filled size, a closed ring would make a speck of its like that is open or runs off the image.
+    """
     sizes = sums[:, 0, 0]
+    if settings.smallest:
+        return np.asarray(sizes < settings.smallest)
     raggedness = misfit(sums, ndim) / sizes
-    least = typical_size(sizes, ndim) * np.interp(raggedness, (0, RAGGED), (ROUND_SHARE, RAGGED_SHARE))
-    return np.clip(least, FEWEST_PIXELS, None if settings.count else LARGEST_UNCOUNTED_SPECK ** (ndim / 2))
+    least = typical_size(predicted, ndim) * np.interp(raggedness, (0, RAGGED), (ROUND_SHARE, RAGGED_SHARE))
+    most = None if settings.count else LARGEST_UNCOUNTED_SPECK ** (ndim / 2)
+    return np.asarray(sizes < np.clip(least, FEWEST_PIXELS, most))

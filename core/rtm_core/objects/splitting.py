@@ -13,11 +13,13 @@ import numpy as np
 from rtm_core.arrays import Array
 from rtm_core.objects.basins import basins, depth
 from rtm_core.objects.settings import ClassSettings
-from rtm_core.objects.specks import FEWEST_PIXELS, smallest_sizes, typical_size
+from rtm_core.objects.specks import FEWEST_PIXELS, are_specks, typical_size
 from rtm_core.objects.sums import ball, gathered, misfit, moments, weighted_median
 
 DIVIDED = 0.02
 """The neck plus the dip that part two objects, each as a share of the lower summit."""
+RIPPLE = 1
+"""In pixels. The grid alone makes the depth along a thin, bent object rise and fall by up to this."""
 STEP_WEIGHT, EDGE_WEIGHT = 0.3, 0.7
 """Neighbours that overlap show no dip, but differ in brightness, and have an edge between them."""
 SINGLE, SIZE_WEIGHT = 1.2, 0.4
@@ -81,7 +83,7 @@ def split(
     scale = ball(relief.radius, ndim) / (z_step if ndim == 3 else 1)
 
     # A first choice tells how large and how ragged this image's objects are.
-    parts = gathered(sums, _choose(tree, count, lambda _: DIVIDED, scale), count + 1)
+    parts = gathered(sums, _choose(tree, count, lambda _: DIVIDED + RIPPLE / relief.radius, scale), count + 1)
     parts = parts[parts[:, 0, 0] >= FEWEST_PIXELS]
     sizes = parts[:, 0, 0]
     ragged = weighted_median(misfit(parts, ndim) / sizes, sizes)
@@ -98,7 +100,7 @@ def split(
     scraps = np.zeros(count + 1, bool)
     scraps[owners[ids[painted & mask]]] = True
     used = parts[:, 0, 0] > 0
-    scraps[used] &= parts[used, 0, 0] < smallest_sizes(parts[used], settings, ndim)
+    scraps[used] &= are_specks(parts[used], parts[used, 0, 0], settings, ndim)
     found, numbers = np.unique(_rejoined(owners, scraps, *borders[:2]), return_inverse=True)
     return numbers.astype(np.int32)[ids], len(found) - 1
 
