@@ -12,6 +12,7 @@ from typing import Any
 from qtpy.QtCore import QObject, Qt, Signal
 
 from rtm_core import Cancelled, RtmError
+from rtm_core.memory import is_awaited
 from rtm_core.progress import Progress
 
 Work = Callable[[Progress], Any]
@@ -128,8 +129,10 @@ class Workers(QObject):
         reported = time.monotonic() + _QUIET_SECONDS
 
         def check() -> None:
-            if job.patience:
-                self._calm.wait(job.patience)
+            # The urgent job may need what this one is computing, and then each would wait for the other.
+            until = time.monotonic() + job.patience
+            while time.monotonic() < until and not (is_awaited() or self._calm.wait(_REPORT_SECONDS)):
+                pass
             if job.cancelled.is_set():
                 raise Cancelled
 
