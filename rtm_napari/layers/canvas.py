@@ -170,6 +170,7 @@ class Canvas(QObject):
         self.strokes.flush()
         before, place = self._pixels, self._place()
         self._pixels, self.shelf.shape, self._moving = pixels, pixels.shape, True
+        self.strokes.follow_scale(pixels.working_scale)
         try:
             self._refer_to(self.picture.show(pixels))
             if (

@@ -27,6 +27,7 @@ class Pixels:
     parts: dict[str, list[Any]]
     """The levels of each layer, finest first, by channel name; a picture has one layer named ""."""
     placement: dict[str, tuple[float, ...]]
+    working_scale: float
 
     @classmethod
     def load(cls, snapshot: Snapshot, name: str) -> Self:
@@ -40,7 +41,8 @@ class Pixels:
                 channel: [_lazy(level)[..., index] for level in levels]
                 for index, channel in enumerate(source.channels)
             }
-        return cls(name, source.shape, source.plane_shape, parts, dict(snapshot.placement(name)))
+        placement = dict(snapshot.placement(name))
+        return cls(name, source.shape, source.plane_shape, parts, placement, snapshot.working_scale(name))
 
     @property
     def ndim(self) -> int:

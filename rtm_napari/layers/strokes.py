@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 NAME = "My labels"
 _AUTOSAVE_MS = 500
+_BRUSH = 10
+"""The default width in working pixels. It is never less in the layer's own cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +104,9 @@ class Strokes(QObject):
         self._half_taken = False
         self._complaint = ""
         self._colors: dict[int, str] | None = None
+        self._scale, self._default_brush = 1.0, _BRUSH
+        self._own_brush: int | None = None
+        """The size that the user chose, which then stays."""
         self._timer = QTimer(self)
         self._timer.timeout.connect(self.flush)
         controller.flushing.connect(self.flush)
@@ -131,6 +136,7 @@ class Strokes(QObject):
         self._data = layer.data
         set_polygon_points(layer, [_shifted(layer.world_to_data(at), 0.5) for at in polygon])
         self.follow_class()
+        self._size_brush()
         self._timer.start(_AUTOSAVE_MS)
         return layer
 
@@ -215,6 +221,19 @@ class Strokes(QObject):
         if self.layer is not None and self._controller.selected_class is not None:
             self.layer.selected_label = self._controller.selected_class
 
+    def follow_scale(self, working_scale: float) -> None:
+        self._scale = working_scale
+        self._size_brush()
+
+    def _size_brush(self) -> None:
+        if self.layer is not None and self._frame is not None:
+            self._default_brush = max(_BRUSH, round(_BRUSH / self._scale / self._frame.step))
+            self.layer.brush_size = self._own_brush or self._default_brush
+
+    def _on_brush_size(self, event: Any) -> None:
+        if self._own_brush or event.source.brush_size != self._default_brush:
+            self._own_brush = event.source.brush_size
+
     def _collect(self) -> None:
         """Queue what was painted since the last call."""
         self._adopt_assigned_data()
@@ -238,6 +257,7 @@ class Strokes(QObject):
         layer.events.paint.connect(self._on_paint)
         layer.events.selected_label.connect(self._on_selected_label)
         layer.events.mode.connect(self._on_mode)
+        layer.events.brush_size.connect(self._on_brush_size)
         self.layer_made.emit(layer)
 
     def _on_paint(self) -> None:

@@ -28,7 +28,7 @@ class PaintPanel(Step):
         self.new_class = button(
             "New class…", "Add a class, also one that no topic found.", self.classes.add_class
         )
-        self.edit_class = button("Edit class", "Rename, recolour, merge or delete the chosen class.")
+        self.edit_class = button("Edit", "Rename, recolour, merge or delete the chosen class.")
         attach_menu(self.edit_class, self.classes.menu)
         self.retrain = button(
             "Retrain",

@@ -37,6 +37,21 @@ def test_the_dock_fits_and_explains_itself(user, show, discovered):
             if own and control not in steps.banner.buttons:
                 assert len(control.toolTip()) > 15, control
     assert "&lt;b&gt;x" in steps.paint.classes.item(1).toolTip()
+    user.click(steps.images.regions_link)
+    assert page.verticalScrollBar().maximum() and not page.horizontalScrollBar().maximum()
+
+
+def test_the_brush_follows_the_working_scale_until_it_is_set(user, show, project):
+    def size_at(scale):
+        user.controller.edit(lambda project: project.configure(scale=scale))
+        user.settle()
+        return user.viewer.layers["My labels"].brush_size
+
+    user.controller.prepare = lambda: None
+    show(project)
+    assert [size_at(scale) for scale in (0.25, 2, 0.5)] == [40, 10, 20]
+    user.viewer.layers["My labels"].brush_size = 3
+    assert size_at(0.25) == 3
 
 
 def test_the_slider_discovering_in_the_rest_and_keys(user, show, discovered):
