@@ -95,6 +95,18 @@ def test_objects_within_a_window_keep_the_images_coordinates(counted):
     assert objects.ids(0, Window(68, 84, 69, 97))[0, [0, -1]].tolist() == [1, 2]
 
 
+def test_what_a_window_cuts_off_is_at_the_border(counted):
+    table = counted.objects("flat", window=Window(50, 30, 96, 128)).table
+    assert table[np.argsort(table["x"])]["touches_border"].tolist() == [True, False]
+
+
+def test_undoing_a_cut_leads_to_its_plane(counted, tmp_path):
+    counted.add_images([cells.save_film(tmp_path / "film.tif")])
+    counted.cut_objects("film", [(52, 90), (68, 90), (84, 90)], 13)
+    undone = counted.undo()
+    assert (undone.image, undone.planes, undone.position) == ("film", (13,), (68, 90))
+
+
 def test_a_saved_model_counts_as_its_project_does(counted, tmp_path):
     counted.save_model(tmp_path / "cells.rtm")
     other = Project.create(tmp_path / "other", [tmp_path / "flat.tif"], features="classic")
