@@ -9,6 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 T = TypeVar("T")
+_awaited: list[int] = []
+"""For each thread that waits for a value, the thread that is computing it."""
+
+
+def is_awaited() -> bool:
+    """Whether another thread waits for a value that this one is computing."""
+    return threading.get_ident() in _awaited
 
 
 def weight(value: object) -> int:
@@ -35,7 +42,7 @@ class Memory:
     def __init__(self, budget: int, weigh: Callable[[object], int] = weight, fewest: int = 1) -> None:
         self._budget, self._weigh, self._fewest, self._used = budget, weigh, fewest, 0
         self._values: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self._computing: set[Hashable] = set()
+        self._computing: dict[Hashable, int] = {}
         self._changed = threading.Condition()
 
     def peek(self, key: Hashable) -> Any:
@@ -44,18 +51,21 @@ class Memory:
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         with self._changed:
-            self._changed.wait_for(lambda: key not in self._computing)
+            while (thread := self._computing.get(key)) is not None:
+                _awaited.append(thread)
+                self._changed.wait()
+                _awaited.remove(thread)
             if key in self._values:
                 self._values.move_to_end(key)
                 return self._values[key][0]
-            self._computing.add(key)
+            self._computing[key] = threading.get_ident()
         try:
             value = compute()
             self._put(key, value)
             return value
         finally:
             with self._changed:
-                self._computing.remove(key)
+                del self._computing[key]
                 self._changed.notify_all()
 
     def _put(self, key: Hashable, value: object) -> None:

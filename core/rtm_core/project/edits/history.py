@@ -33,7 +33,7 @@ class Replayed:
     image: str | None = None
     """The image that changed, if there is exactly one."""
     planes: tuple[int, ...] = ()
-    """Its planes whose labels or excluded area changed."""
+    """Its planes whose labels, excluded area, cuts or joins changed."""
     position: tuple[int, int] | None = None
     """The row and column of a pixel that changed in the first of them."""
 
@@ -129,6 +129,9 @@ def describe(text: str, before: State, after: State) -> Replayed:
             masks += [(old.get(name), new.get(name)) for name in changed]
     if len(names) != 1 or (name := names.pop()) not in after.images:
         return Replayed(text)
+    if lines := set(before.corrections.get(name, ())) ^ set(after.corrections.get(name, ())):
+        first = min(lines, key=lambda line: line.plane)
+        return Replayed(text, name, (first.plane,), first.points[len(first.points) // 2])
     blank = SparseMask.blank(name, after.images[name].shape)
     for old, new in ((old or blank, new or blank) for old, new in masks):
         if all(isinstance(side, SparseMask) and side.shape == blank.shape for side in (old, new)):
