@@ -1,7 +1,7 @@
 """An evaluation set on disk, and how masks are scored against it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -23,7 +23,11 @@ class DataSet:
     """A folder with images/, masks/, scribbles/, classes.txt, train.txt and test.txt."""
 
     folder: Path
-    prepared: Memory = field(default_factory=lambda: Memory(2**32))
+
+    @cached_property
+    def prepared(self) -> Memory:
+        """The regions and features of the images that `topic_maps` has seen."""
+        return Memory(2**32)
 
     @cached_property
     def classes(self) -> list[str]:

@@ -76,7 +76,7 @@ def score(task: Task, user: User) -> float:
     model, values = user.project.model, user.values()
     by_topic = values[user.project.legend.lookup()]
     guesses = (
-        by_topic[model.topic_map(own, model.infer(own.table))[tile.inner]] if model else values.max()
+        by_topic[tile.at(model.topic_map(own, model.infer(own.table)), tile.core)] if model else values.max()
         for tile, own, _ in task.tests
     )
     return scores(confusion((truth for *_, truth in task.tests), guesses))[1]
