@@ -67,7 +67,7 @@ def test_a_saved_model_keeps_the_numbers_that_it_was_made_with(monkeypatch):
     usual = Learner().discover(corpus, ModelSettings(topics=4))
     with monkeypatch.context() as patch:
         tuned = Recipe(smoothing=Smoothing(steps=1, look_gain=0.5), link_prior=3)
-        patch.setattr("rtm_core.model.training.fitting.recipe_for", lambda _: tuned)
+        patch.setattr("rtm_core.model.training.fitting.recipe_for", lambda _, photos=False: tuned)
         model = Learner().discover(corpus, ModelSettings(topics=4))
     before, after = (
         m.infer(tables[0]).probabilities for m in (model, TopicModel.from_arrays(model.to_arrays()))

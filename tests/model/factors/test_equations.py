@@ -104,7 +104,8 @@ def test_the_bound_never_falls_with_unweighted_factors(monkeypatch, settings):
     fixed = {"growth": 0, "references": 30, "normalised": False, "location_weights": (0.0,), "rounds": 12}
     fixed |= {"steps": 1, "sweeps": 1}
     monkeypatch.setattr(
-        "rtm_core.model.training.fitting.recipe_for", lambda s: recipe_for(s).model_copy(update=fixed)
+        "rtm_core.model.training.fitting.recipe_for",
+        lambda s, photos=False: recipe_for(s).model_copy(update=fixed),
     )
     history = Learner().discover(collection(noise=1.2)[0], ModelSettings(topics=4, **settings)).history
     assert len(history) >= 3
