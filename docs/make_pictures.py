@@ -28,7 +28,7 @@ TOO_FEW_TOPICS = 4
 """The scenes hold five things, so one is left for the tutorial to paint."""
 COIN_STROKES = {
     "table": [(20, 20, 290), (88, 20, 370), (230, 20, 370)],
-    "coin": [(54, 34, 56), (124, 258, 282), (196, 34, 54), (262, 162, 186)],
+    "coin": [(54, 34, 56), (124, 258, 282), (196, 34, 54), (194, 262, 286), (262, 162, 186)],
 }
 """The row, and the first and last column, of each stroke."""
 TISSUE_COLORS = {

@@ -60,3 +60,11 @@ def test_shadows_in_a_texture_do_not_go_to_a_darker_neighbour_of_another_hue():
     np.testing.assert_array_equal(
         fit_outlines(labels, colours.clip(0, 255).astype(np.uint8), OWNERS, 8), labels
     )
+
+
+def test_a_speck_of_a_third_label_does_not_keep_the_blended_pixels_of_an_edge():
+    labels = np.ones((40, 40), np.uint8)
+    labels[:, 20:] = 2
+    guide = guide_of(100 * labels)
+    labels[10:14, 20] = 3
+    assert 3 not in fit_outlines(labels, guide, OWNERS, 2)

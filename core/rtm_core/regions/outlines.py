@@ -22,6 +22,8 @@ _STAY = 0.25
 """In nats, for a pixel's present label. Without it, a small blob in one colour shrinks in every round."""
 _RIM_WEIGHT = 0.1
 """A pixel on an outline is a blend of both sides, and says little about either."""
+_LEAST_MASS = 0.5
+"""Five pixels on an outline. A label with less around is a speck, which fits its own colours too well."""
 _OWN_SPREAD = 0.3
 """The share of a label's covariance that is its own. The rest is pooled, or outlines would creep."""
 _LEAST_VARIANCE = 6.0
@@ -202,7 +204,9 @@ def _local_colours(
         for part in range(3, 9):
             shared = (1 - _OWN_SPREAD) * out[pooled, part] / out[pooled, 9] + _LEAST_VARIANCE * (part < 6)
             out[rival, part] = _OWN_SPREAD * out[rival, part] + shared
+        speck = out[rival, 9] < _LEAST_MASS
         _invert(out, rival)
+        out[rival, 9] += 1000 * speck
 
 
 @compiled(inline="always")
