@@ -273,7 +273,7 @@ def with_pixel_size(files: Files, size: PixelSize | None, names: Iterable[str] |
     state = with_entries(files.state, {name: files.recorded(name).but(pixel_size=size) for name in chosen})
     if (model := state.model) is None or model.adopted or state is files.state:
         return state
-    after, usual = Files.of(state, files.workspace), model.features.scale or model.scale.factor
+    after, usual = Files.of(state, files.workspace), files.usual_factor
     taught = [name for name in state.labels or state.images if not files.problem(name)]
     sizes = [
         (micrometres_of(after.source(name)) or 0) * usual / files.factor(name)

@@ -75,7 +75,7 @@ def scale_in_use(snapshot: Snapshot, name: str) -> ScaleInUse:
     size = "its own size" if factor == 1 else f"{factor:.2g} of its size, {width:,} × {height:,} pixels"
     micrometres = micrometres_of(snapshot.source(name))
     description = f"The model sees {name} at {size}{_pixel(micrometres / factor) if micrometres else ''}."
-    scale, comparing = snapshot.feature_settings.scale or files.scale.factor, None
+    scale, comparing = files.usual_factor, None
     if not obstacle(snapshot):
         labelled = (each for each in snapshot.labelled if not files.problem(each))
         tiles = _labelled(snapshot.state, [tile for each in labelled for tile in files.tiles(each)])
@@ -117,7 +117,7 @@ def compare_scales(snapshot: Snapshot, progress: Progress = silent) -> ScaleComp
         raise RtmError(reason)
     state, files = snapshot.state, snapshot.segmenter.next_files
     chosen, accuracy = _labelled(state, files.usable_tiles()), {}
-    present = float(f"{state.feature_settings.scale or files.scale.factor:.3g}")
+    present = float(f"{files.usual_factor:.3g}")
     for step in (step for step in STEPS if present * step <= MOST_ENLARGED):
         scale = present if step == 1 else float(f"{present * step:.2g}")
         trial = snapshot if step == 1 else at_scale(snapshot, scale)

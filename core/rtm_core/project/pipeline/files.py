@@ -154,7 +154,12 @@ class Files:
 
     def wanted_factor(self, name: str) -> float:
         """As `factor`, before the limits."""
-        return (self._settings.scale or self.scale.factor) / self.zoom(name)
+        return self.usual_factor / self.zoom(name)
+
+    @property
+    def usual_factor(self) -> float:
+        """That of the usual image: the one set by hand, or else the one chosen."""
+        return self._settings.scale or self.scale.factor
 
     def zoom(self, name: str) -> float:
         """How many times as wide, in pixels, things are taken to be in an image as in the usual one."""
